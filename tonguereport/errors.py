@@ -1,0 +1,29 @@
+"""The one family of errors that users see. Each message names the cause and, where there is one, the remedy."""
+
+
+class TongueReportError(Exception):
+    """The job could not be done."""
+
+
+class UsageError(TongueReportError):
+    """An option has a value that can never work, or contradicts another."""
+
+
+class InputError(TongueReportError):
+    """A folder, table or data set cannot be used as it is."""
+
+
+class ModelError(TongueReportError):
+    """A model file is missing, damaged or from a newer release."""
+
+
+class SetupError(TongueReportError):
+    """This computer lacks something: a device, a library or a font."""
+
+
+class OutputError(TongueReportError):
+    """Results cannot be written where they were asked for."""
+
+
+class ArchiveError(TongueReportError):
+    """The archive is missing, damaged, from a newer release, or cannot be written."""

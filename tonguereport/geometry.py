@@ -1,0 +1,72 @@
+"""Rectangles of a picture, and exact conversion between a picture and a resized cut of it.
+
+A coordinate names a pixel's centre, so that resizing by s sends x to (x + 0.5) * s - 0.5, as OpenCV does.
+"""
+
+from typing import NamedTuple, Self
+
+import cv2
+import numpy as np
+
+
+class Window(NamedTuple):
+    x: int
+    y: int
+    width: int
+    height: int
+
+    @classmethod
+    def around(cls, points: np.ndarray) -> Self:
+        return cls(*cv2.boundingRect(np.rint(points).astype(np.int32)))
+
+    @classmethod
+    def whole(cls, picture: np.ndarray) -> Self:
+        return cls(0, 0, picture.shape[1], picture.shape[0])
+
+    @property
+    def area(self) -> int:
+        return self.width * self.height
+
+    def padded(self, across: float, down: float) -> "Window":
+        left, top = round(across), round(down)
+        return Window(self.x - left, self.y - top, self.width + 2 * left, self.height + 2 * top)
+
+    def grown(self, factor: float) -> "Window":
+        return self.padded(self.width * (factor - 1) / 2, self.height * (factor - 1) / 2)
+
+    def within(self, other: "Window") -> "Window":
+        x, y = max(self.x, other.x), max(self.y, other.y)
+        right = min(self.x + self.width, other.x + other.width)
+        bottom = min(self.y + self.height, other.y + other.height)
+        return Window(x, y, max(0, right - x), max(0, bottom - y))
+
+    def cut(self, picture: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+        """This part of the picture at `size`. Where the window overhangs, the picture's edge is continued."""
+        inner = self.within(Window.whole(picture))
+        part = picture[inner.y : inner.y + inner.height, inner.x : inner.x + inner.width]
+        if inner != self:
+            left, top = inner.x - self.x, inner.y - self.y
+            right, bottom = self.width - inner.width - left, self.height - inner.height - top
+            part = cv2.copyMakeBorder(part, top, bottom, left, right, cv2.BORDER_REPLICATE)
+        # One axis at a time where they disagree, since OpenCV only averages when both shrink.
+        shrunk = (min(size[0], self.width), min(size[1], self.height))
+        part = cv2.resize(part, shrunk, interpolation=cv2.INTER_AREA)
+        return part if shrunk == size else cv2.resize(part, size, interpolation=cv2.INTER_CUBIC)
+
+    def from_cut(self, points: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+        return (points + 0.5) * (self.width, self.height) / size - 0.5 + (self.x, self.y)
+
+    def to_cut(self, points: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+        return (points - (self.x, self.y) + 0.5) * size / (self.width, self.height) - 0.5
+
+
+def filled(outline: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """A mask that is 255 inside the outline."""
+    mask = np.zeros(size[::-1], np.uint8)
+    return cv2.fillPoly(mask, [np.rint(outline * 16).astype(np.int32)], 255, shift=4)
+
+
+def outlines(mask: np.ndarray) -> list[np.ndarray]:
+    """The outer contour of each patch of a mask, largest first."""
+    contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return [contour[:, 0] for contour in sorted(contours, key=cv2.contourArea, reverse=True)]

@@ -1,0 +1,220 @@
+"""The frozen records that pass between the stages. Coordinates are pixels of the upright photo at full size."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+Status = Literal["assessed", "retake", "unreadable"]
+Finding = Literal["tooth_marked", "not_tooth_marked"]
+Grade = Literal["none", "light", "severe"]
+Side = Literal["left", "right", "tip"]
+DateSource = Literal["option", "exif", "path", "roster", "file_time"]
+Match = Literal["name", "folder", "pattern", "roster_image", "roster_id", "assignment"]
+Box = tuple[int, int, int, int]
+Points = tuple[tuple[int, int], ...]
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something to tell the user, in no language yet: a key of the message catalogues and the values it names."""
+
+    key: str
+    values: Mapping[str, str | int] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        """The key without its section, which programs may rely on: "blurred"."""
+        return self.key.partition(".")[2]
+
+    @property
+    def is_fault(self) -> bool:
+        """Whether it tells of something that the job could not do, as opposed to something worth knowing."""
+        return self.key.startswith(("failure.", "decision."))
+
+
+@dataclass(frozen=True)
+class Tongue:
+    box: Box
+    outline: Points
+
+
+@dataclass(frozen=True)
+class Region:
+    """One place that speaks for tooth marks. `score` is its peak on the heat map's scale of 0 to 1."""
+
+    box: Box
+    contour: Points
+    score: float
+    side: Side
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """All that a report shows of a photo: a JPEG of its part `window`, and a grey PNG of heat over `heat_window`."""
+
+    picture: bytes
+    window: Box
+    heat: bytes | None = None
+    heat_window: Box | None = None
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """What one model made of one photo. Only the status `assessed` has a finding; the others have a reason."""
+
+    status: Status
+    reason: Note | None = None
+    finding: Finding | None = None
+    borderline: bool | None = None
+    probability: float | None = None
+    grade: Grade | None = None
+    tongue: Tongue | None = None
+    regions: tuple[Region, ...] = ()
+    exhibit: Exhibit | None = field(default=None, repr=False)
+
+    @property
+    def localised(self) -> bool | None:
+        """For a positive finding, whether the map could place the marks."""
+        return bool(self.regions) if self.finding == "tooth_marked" else None
+
+
+@dataclass(frozen=True)
+class PhotoFile:
+    """A photo as found. `file` is relative to the photo folder, with forward slashes."""
+
+    file: str
+    sha256: str | None
+    modified: datetime.date
+    taken: datetime.date | None = None
+    problem: Note | None = field(default=None, hash=False)
+
+
+@dataclass(frozen=True)
+class Patient:
+    id: str
+    name: str | None = None
+    sex: str | None = None
+    birth_date: datetime.date | None = None
+    age: str | None = None
+    physician: str | None = None
+    notes: str | None = None
+
+
+@dataclass(frozen=True)
+class Filing:
+    """Whose photo it is and of which day. `conflict` says why a photo that seemed to be someone's is no one's."""
+
+    date: datetime.date
+    date_source: DateSource
+    patient: Patient | None = None
+    matched_by: Match | None = None
+    conflict: Note | None = None
+
+    def doubted(self, conflict: Note) -> Filing:
+        return replace(self, patient=None, matched_by=None, conflict=conflict)
+
+    @property
+    def disputed(self) -> bool:
+        """Whether the conflict casts doubt on an earlier filing too. Another day's roster does not."""
+        return self.conflict is not None and self.conflict.key not in ("conflict.other_day", "conflict.several_files")
+
+
+Filed = tuple[PhotoFile, Filing]
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """How a model did on `photos` that it never saw. `model_labelled` is the share of labels that no person made."""
+
+    photos: int
+    labels: str | None
+    accuracy: float | None
+    recall: float | None
+    specificity: float | None
+    model_labelled: float | None
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """What reports say about a model. `sha256` covers its networks, all limits and the analysis code's version."""
+
+    name: str
+    sha256: str
+    threshold: float
+    borderline: tuple[float, float]
+    agreement: Agreement
+
+
+@dataclass(frozen=True)
+class Review:
+    """A physician's conclusion on one photo. `struck` numbers regions from 1, as the model `model` drew them."""
+
+    id: str
+    reviewer: str
+    at: datetime.datetime
+    finding: Finding | Literal["unassessable"]
+    grade: Grade | None
+    model: str
+    struck: tuple[int, ...] = ()
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Capture:
+    """One photo, with everything that is known of it."""
+
+    photo: PhotoFile
+    filing: Filing
+    assessment: Assessment
+    model: ModelInfo
+    review: Review | None = None
+
+    @property
+    def patient_id(self) -> str | None:
+        return self.filing.patient.id if self.filing.patient else None
+
+    @property
+    def struck(self) -> tuple[int, ...]:
+        """The regions that a physician struck, if they are still the ones drawn."""
+        return self.review.struck if self.review and self.review.model == self.model.sha256 else ()
+
+    def without_pictures(self) -> Capture:
+        return replace(self, assessment=replace(self.assessment, exhibit=None))
+
+
+@dataclass(frozen=True)
+class Visit:
+    """What one report covers: a patient's photos of one day, or a single unidentified photo."""
+
+    captures: tuple[Capture, ...]
+    earlier: tuple[Visit, ...] = ()
+
+    @property
+    def patient(self) -> Patient | None:
+        return self.captures[0].filing.patient
+
+    @property
+    def date(self) -> datetime.date:
+        return self.captures[0].filing.date
+
+    @property
+    def label(self) -> str:
+        return self.patient.id if self.patient else self.captures[0].photo.file
+
+    @property
+    def readable(self) -> tuple[Capture, ...]:
+        """Each distinct photo that could be decoded."""
+        read = {one.photo.sha256: one for one in reversed(self.captures) if one.assessment.status != "unreadable"}
+        return tuple(one for one in self.captures if read.get(one.photo.sha256) is one)
+
+
+@dataclass(frozen=True)
+class Report:
+    """One visit's report as files, by format. `failure` says why a format that was asked for is missing."""
+
+    id: str
+    files: Mapping[str, bytes] = field(repr=False)
+    failure: Note | None = None
