@@ -1,0 +1,1 @@
+"""Find files, decode photos, and decide whose they are."""

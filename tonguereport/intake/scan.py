@@ -1,0 +1,128 @@
+"""Walking a folder for photos, and telling them from everything else that gathers there."""
+
+import datetime
+import os
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tonguereport.errors import InputError
+from tonguereport.files import OWN_FOLDER_MARK
+from tonguereport.intake.photos import UnreadablePhotoError, survey
+from tonguereport.messages import english
+from tonguereport.records import Note, PhotoFile
+
+_PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".heic", ".heif", ".hif", ".tif", ".tiff"}
+_PHOTO_SUFFIXES |= {".bmp", ".webp", ".avif"}
+_RAW_SUFFIXES = {".dng", ".cr2", ".cr3", ".crw", ".nef", ".nrw", ".arw", ".srf", ".sr2", ".orf", ".rw2", ".raf"}
+_RAW_SUFFIXES |= {".pef", ".srw", ".x3f", ".raw", ".rwl", ".3fr"}
+# Unfinished downloads and copies. The finished file arrives under its real name.
+_UNFINISHED_SUFFIXES = {".part", ".partial", ".crdownload", ".tmp", ".thm"}
+_SYSTEM_NAMES = {"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "@eadir", "#recycle", "#snapshot"}
+_SYSTEM_NAMES |= {"$recycle.bin", "system volume information", "lost+found"}
+_SIGNATURES = ((0, b"\xff\xd8\xff"), (0, b"\x89PNG"), (0, b"II*\0"), (0, b"MM\0*"), (8, b"WEBP"), (4, b"ftyphei"))
+_WINDOWS_HIDDEN = 2
+
+
+@dataclass
+class Scan:
+    """`others` are the files that are not photos. `closed` names folders that cannot be listed."""
+
+    photos: list[Path] = field(default_factory=list)
+    others: list[Path] = field(default_factory=list)
+    closed: list[Note] = field(default_factory=list)
+
+    def others_than(self, used: Path | None) -> Counter[str]:
+        """The files that were passed over, tallied by extension."""
+        skipped = (path for path in self.others if used is None or path.resolve() != used.resolve())
+        return Counter(printable(path.suffix.lower() or path.name) for path in skipped)
+
+
+def scan(folder: Path) -> Scan:
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder." if folder.exists() else f"The folder {folder} does not exist.")
+    found = Scan()
+    for path in sorted(_walk(folder, found.closed)):
+        (found.photos if _is_photo(path) else found.others).append(path)
+    if not found.photos:
+        cause = english(found.closed[0]) if found.closed else "It reads JPEG, HEIC, PNG, TIFF, BMP and WebP files."
+        raise InputError(f"tonguereport found no photos in {folder}. {cause}")
+    return found
+
+
+def survey_file(path: Path, folder: Path) -> PhotoFile:
+    """What can be known of a photo before decoding it, which includes most reasons why it cannot be."""
+    file = printable(path.relative_to(folder).as_posix())
+    try:
+        modified = datetime.date.fromtimestamp(path.stat().st_mtime)
+    except (OSError, ValueError, OverflowError):
+        modified = datetime.date.today()
+    if unsupported := _unsupported_kind(path):
+        return PhotoFile(file, None, modified, problem=Note(f"unreadable.{unsupported}"))
+    try:
+        sha256, taken = survey(path)
+    except UnreadablePhotoError as error:
+        return PhotoFile(file, error.sha256, modified, problem=error.note)
+    return PhotoFile(file, sha256, modified, taken)
+
+
+def printable(name: str) -> str:
+    """A file name whose bytes are not valid text, with those bytes written as escapes."""
+    return os.fsencode(name).decode(errors="backslashreplace")
+
+
+def _walk(root: Path, closed: list[Note]) -> Iterator[Path]:
+    # Linked folders wait until all real ones are done, so that a folder is known by its own name.
+    waiting, seen = [root], set()
+    while waiting:
+        folder = waiting.pop()
+        if (real := os.path.realpath(folder)) in seen:
+            continue
+        seen.add(real)
+        try:
+            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        except OSError as error:
+            closed.append(
+                Note("failure.closed_folder", {"folder": printable(str(folder)), "cause": str(error.strerror)})
+            )
+            continue
+        if folder != root and any(entry.name == OWN_FOLDER_MARK for entry in entries):
+            continue
+        for path in (Path(entry) for entry in entries if not _is_clutter(entry)):
+            if not os.path.isdir(path):
+                yield path
+            elif not path.is_symlink():
+                waiting.append(path)
+            elif not root.resolve().is_relative_to(path.resolve()):  # A link upwards would pull in the neighbours.
+                waiting.insert(0, path)
+
+
+def _is_clutter(entry: os.DirEntry[str]) -> bool:
+    hidden = os.name == "nt" and getattr(entry.stat(follow_symlinks=False), "st_file_attributes", 0) & _WINDOWS_HIDDEN
+    return bool(hidden) or entry.name.startswith((".", "~$")) or entry.name.lower() in _SYSTEM_NAMES
+
+
+def _start(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(132)
+    except OSError:
+        return b""
+
+
+def _is_photo(path: Path) -> bool:
+    suffix = path.suffix.lower()
+    if suffix in _UNFINISHED_SUFFIXES or (os.path.exists(path) and not os.path.isfile(path)):
+        return False
+    if suffix in _PHOTO_SUFFIXES or _unsupported_kind(path):
+        return True
+    start = _start(path)
+    is_bitmap = start[:2] == b"BM" and start[6:10] == bytes(4)
+    return is_bitmap or any(start.startswith(signature, offset) for offset, signature in _SIGNATURES)
+
+
+def _unsupported_kind(path: Path) -> str | None:
+    if path.suffix.lower() in _RAW_SUFFIXES:
+        return "raw"
+    return "dicom" if path.suffix.lower() in (".dcm", ".dicom") or _start(path)[128:] == b"DICM" else None

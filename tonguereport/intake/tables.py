@@ -1,0 +1,157 @@
+"""Reading CSV and XLSX tables as people save them. Rosters and training labels both come through here."""
+
+import csv
+import datetime
+import io
+import re
+import unicodedata
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+
+from tonguereport.errors import InputError
+
+MAX_MEGABYTES = 20
+_HEADER_WITHIN = 30
+_DELIMITERS = ",;\t，|"
+_ENCODINGS = ["utf_8", "utf_16", "gb18030"]
+_EXCEL_DIGITS = 15
+_END = "END"
+
+Grid = list[tuple[int, list[str]]]
+#: For each column, the headings that mean it, the most specific first.
+Headings = Mapping[str, Sequence[str]]
+
+IMAGE_HEADINGS = (
+    *("image", "image file", "image path", "image name", "photo", "photo file", "photos", "images", "picture"),
+    *("file name", "file", "path", "照片", "图片", "图像", "照片文件", "图片文件", "照片文件名", "图片文件名"),
+    *("图片路径", "舌象照片", "舌象图片", "舌照", "文件名", "文件"),
+)
+PATIENT_ID_HEADINGS = (
+    *("patient id", "病历号", "病歷號", "病历编号", "病案号", "medical record number", "mrn", "patient number"),
+    *("patient no", "record number", "record no", "chart number", "患者编号", "患者id", "病人编号", "病人id"),
+    *("患者号", "门诊号", "就诊卡号", "就诊号", "住院号", "id", "编号"),
+)
+
+
+@dataclass(frozen=True)
+class Row:
+    """`line` is the number that a spreadsheet shows. Empty cells are left out of `cells`."""
+
+    line: int
+    cells: dict[str, str]
+
+
+def read_table(path: Path, headings: Headings, required: str) -> list[Row]:
+    """The rows below the first line that has a heading for the column `required`."""
+    try:
+        if path.stat().st_size > MAX_MEGABYTES * 10**6:
+            raise InputError(f"{path} is larger than the {MAX_MEGABYTES} MB that a table may have.")
+        content = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+    if content.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError(f"{path} is an old or password-protected Excel file. Save it as a plain XLSX or CSV file.")
+    is_workbook = content.startswith(b"PK\x03\x04")
+    grids = _sheets(path, content) if is_workbook else _splittings(path, content)
+    tables = [table for grid in grids if (table := _from_header(grid, headings, required))]
+    if not tables:
+        names = ", ".join(dict.fromkeys([required, *(name for name in headings[required] if not name.isascii())][:2]))
+        raise InputError(f"{path} has no column headed {names} in its first {_HEADER_WITHIN} rows.")
+    if is_workbook and sum(len(grid) > 1 for grid, _ in tables) > 1:
+        raise InputError(f"{path} has several sheets with a {required} column. Keep one, or hide the others.")
+    return _rows(path, *max(tables, key=lambda table: (len(table[0]) > 1, len(table[1]))))
+
+
+def folded(text: str) -> str:
+    """Text without the differences of case, width, spacing and punctuation that typing brings."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text).casefold())
+
+
+def _from_header(grid: Grid, headings: Headings, required: str) -> tuple[Grid, dict[str, int]] | None:
+    for position, (_, cells) in enumerate(grid[:_HEADER_WITHIN]):
+        # A heading may carry a unit or a translation: "年龄（岁）", "姓名/Name".
+        readings = [{folded(cell), *map(folded, re.split(r"[(（/\n]", cell)[:1])} for cell in cells]
+        columns = {}
+        for column, names in headings.items():
+            found = [index for name in names for index, reading in enumerate(readings) if folded(name) in reading]
+            if found:
+                columns[column] = found[0]
+        if required in columns:
+            return grid[position:], columns
+    return None
+
+
+def _rows(path: Path, grid: Grid, columns: dict[str, int]) -> list[Row]:
+    (_, header), *body = grid
+    for index in columns.values():
+        if [folded(cell) for cell in header].count(folded(header[index])) > 1:
+            raise InputError(f"{path} has two columns headed {header[index]!r}. Rename or remove one.")
+    rows = []
+    for line, cells in body:
+        if any(cells[len(header) :]):
+            raise InputError(f"{path}, row {line}, has more cells than there are headings. Quote text that has commas.")
+        if cells != header:
+            rows.append(Row(line, {name: cells[at] for name, at in columns.items() if at < len(cells) and cells[at]}))
+    return [row for row in rows if row.cells]
+
+
+def _tidy(cell: str) -> str:
+    cell = re.sub("[\u200b\u200e\u200f\u202a-\u202e\ufeff\0\x1a]", "", unicodedata.normalize("NFC", cell)).strip()
+    # Two ways in which people keep Excel from dropping leading zeros.
+    return re.sub(r"""^(?:="(.*)"|'(\d+))$""", lambda match: match[1] or match[2] or "", cell)
+
+
+def read_text(path: Path, content: bytes) -> str:
+    """Text as Notepad and Excel save it, in Western or Chinese settings."""
+    text = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=100, enable_fallback=False).best()
+    if text is None:
+        raise InputError(f"{path} is not UTF-8, UTF-16 or GBK text. Save it as UTF-8.")
+    return str(text)
+
+
+def _splittings(path: Path, content: bytes) -> Iterator[Grid]:
+    """The file split at each usual delimiter. The right one is that which finds the most headings."""
+    text = read_text(path, content)
+    for delimiter in [one for one in _DELIMITERS if one in text] or ",":
+        lines = io.StringIO(f"{text}\n{_END}", newline=None)
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        with suppress(csv.Error):
+            grid = [(line, [_tidy(cell) for cell in cells]) for line, cells in enumerate(reader, 1)]
+            if grid[-1][1] != [_END]:
+                # It would swallow the rows below it, and print them as one patient's note.
+                raise InputError(f"{path}, row {grid[-1][0]}, opens a quotation mark that is never closed.")
+            yield [(line, cells) for line, cells in grid[:-1] if any(cells)]
+
+
+def _sheets(path: Path, content: bytes) -> list[Grid]:
+    import openpyxl
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+            grids = []
+            for sheet in (sheet for sheet in book.worksheets if sheet.sheet_state == "visible"):
+                sheet.reset_dimensions()  # Some programs store a wrong extent.
+                rows = [(line, list(map(_shown, row))) for line, row in enumerate(sheet.iter_rows(), 1)]
+                width = max((len(cells) for _, cells in rows), default=0)
+                grids.append([(line, cells + [""] * (width - len(cells))) for line, cells in rows if any(cells)])
+            return grids
+    except Exception as error:  # A damaged workbook fails in the zip, XML or spreadsheet layer.
+        raise InputError(f"{path} is damaged or not an XLSX file ({error}).") from error
+
+
+def _shown(cell: Any) -> str:
+    value = cell.value
+    if isinstance(value, datetime.date):
+        return f"{value.year:04}-{value:%m-%d}"
+    if isinstance(value, int | float) and not isinstance(value, bool) and value == int(value):
+        if abs(value) >= 10**_EXCEL_DIGITS:
+            return f"{value:.{_EXCEL_DIGITS - 1}E}"  # The digits beyond these are lost, so do not make any up.
+        return str(int(value)).zfill(len(cell.number_format) if set(cell.number_format) == {"0"} else 0)
+    return "" if value is None else _tidy(str(value))
