@@ -1,0 +1,33 @@
+"""Grad-CAM (the paper's equations 2 and 3) for the tooth-marked class, a whole batch at a time."""
+
+import torch
+from torch import Tensor
+
+from tonguereport.analysis.networks.classifier import Classifier, Scores
+
+
+def grad_cam(network: Classifier, images: Tensor, band: Tensor) -> tuple[Scores, Tensor]:
+    """The scores, and each photo's map at the last convolutional layer. Maps are not rescaled photo by photo."""
+    with torch.no_grad():
+        features = network.features(images).float()
+    with torch.enable_grad():
+        scores = network.head(features.requires_grad_(), band)
+        (heat,) = _maps(scores.marked, [features])
+    return Scores(scores.marked.detach(), None if scores.severe is None else scores.severe.detach()), heat
+
+
+def grad_cam_by_stage(network: Classifier, images: Tensor, band: Tensor) -> dict[str, Tensor]:
+    with torch.enable_grad():
+        stages = network.stages(images.float().requires_grad_())
+        layers = list(stages.values())
+        return dict(zip(stages, _maps(network.head(layers[-1], band).marked, layers), strict=True))
+
+
+def _maps(score: Tensor, layers: list[Tensor]) -> list[Tensor]:
+    # Photos do not interact, so the gradient of the batch's sum is each photo's own gradient.
+    gradients = torch.autograd.grad(score.sum(), layers)
+    # Summing where equation 2 averages only multiplies a map by its number of cells, and leaves it in log-odds.
+    return [
+        (gradient.sum((2, 3), keepdim=True) * layer.detach()).sum(1).relu()
+        for gradient, layer in zip(gradients, layers, strict=True)
+    ]

@@ -1,0 +1,120 @@
+"""The model file: safetensors, with everything else that is needed to use it as JSON in its metadata.
+
+A classifier's file holds the segmenter that it was calibrated with, so that it stands alone. Reading needs no torch.
+"""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from tonguereport.analysis.crops import Preprocessing
+from tonguereport.analysis.quality import LIMITS
+from tonguereport.errors import ModelError
+from tonguereport.records import Agreement, ModelInfo
+from tonguereport.resources import WEIGHTS
+
+FORMAT_VERSION = 1
+#: Raise this with any change to decoding or analysis that can alter a result, so that the model's identity changes.
+ANALYSIS_VERSION = 1
+SHIPPED = ("default", "paper")
+SHORT_HASH = 12
+_METADATA_KEY = "tonguereport"
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """How a classifier's raw outputs become findings.
+
+    The probability is sigmoid(slope * log-odds + offset). Grad-CAM values are divided by `heat_scale`, the same for
+    every photo, and a peak of at least `mark_level` on that scale is a region.
+    """
+
+    slope: float
+    offset: float
+    threshold: float
+    borderline_from: float
+    borderline_to: float
+    heat_scale: float
+    mark_level: float
+    severe_threshold: float | None
+
+
+@dataclass(frozen=True)
+class Description:
+    """`training_photos` has the first characters of the SHA-256 of every photo that was trained or calibrated on."""
+
+    architecture: str
+    options: Mapping[str, int] = field(default_factory=dict)
+    preprocessing: Preprocessing | None = None
+    calibration: Calibration | None = None
+    figures: Mapping[str, Any] = field(default_factory=dict)
+    training: Mapping[str, Any] = field(default_factory=dict)
+    training_photos: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    description: Description
+    tensors: Mapping[str, np.ndarray]
+
+    @property
+    def calibration(self) -> Calibration:
+        if self.description.calibration is None:
+            raise ModelError(f"The model {self.name} only finds tongues. Train a classifier on it with --segmenter.")
+        return self.description.calibration
+
+    def info(self) -> ModelInfo:
+        calibration, figures = self.calibration, self.description.figures
+        identity = [_checksum(asdict(self.description), self.tensors), asdict(LIMITS), ANALYSIS_VERSION]
+        return ModelInfo(
+            self.name,
+            hashlib.sha256(json.dumps(identity).encode()).hexdigest(),
+            calibration.threshold,
+            (calibration.borderline_from, calibration.borderline_to),
+            Agreement(
+                figures["n"],
+                figures["labels"],
+                *(figures[name] for name in ("accuracy", "recall", "specificity", "model_labelled")),
+            ),
+        )
+
+    def to_bytes(self) -> bytes:
+        description = asdict(self.description)
+        header = {"format_version": FORMAT_VERSION, "checksum": _checksum(description, self.tensors), **description}
+        return safetensors.numpy.save(dict(self.tensors), {_METADATA_KEY: json.dumps(header)})
+
+
+def load_model(source: str | Path) -> Model:
+    """Read a shipped model by its name, or a model file by its path."""
+    path = WEIGHTS / f"{source}.safetensors" if source in SHIPPED else Path(source)
+    if not path.is_file():
+        remedy = "Install tonguereport again." if source in SHIPPED else "Give default, paper or a model file."
+        raise ModelError(f"The model file {path} does not exist. {remedy}")
+    try:
+        with safetensors.safe_open(path, "np") as file:
+            header = json.loads(file.metadata()[_METADATA_KEY])
+            if header.pop("format_version") > FORMAT_VERSION:
+                raise ModelError(f"The model file {path} is from a newer tonguereport. Upgrade to use it.")
+            tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
+        if header.pop("checksum") != _checksum(header, tensors):
+            raise ModelError(f"The model file {path} is damaged: its checksum does not match. Copy it again.")
+        for key, kind in (("preprocessing", Preprocessing), ("calibration", Calibration)):
+            header[key] = header[key] and kind(**header[key])
+        # A file cannot pass for a shipped model, since its name keeps its extension.
+        return Model(str(source) if source in SHIPPED else path.name, Description(**header), tensors)
+    except (safetensors.SafetensorError, OSError, AttributeError, KeyError, TypeError, ValueError) as error:
+        raise ModelError(f"The model file {path} is damaged, or not one of tonguereport's ({error}).") from error
+
+
+def _checksum(description: Mapping[str, Any], tensors: Mapping[str, np.ndarray]) -> str:
+    digest = hashlib.sha256(json.dumps(description, sort_keys=True).encode())
+    for key, tensor in sorted(tensors.items()):
+        digest.update(f"{key} {tensor.dtype} {tensor.shape}".encode() + tensor.tobytes())
+    return digest.hexdigest()

@@ -1,0 +1,90 @@
+"""The photo check that comes before any finding. `benchmarks/photo_limits.py` measures where each limit belongs."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from tonguereport.geometry import Window, filled
+
+_SIZE = (224, 224)
+_SECOND_DIFFERENCE = np.array([1, -2, 1], np.float32)
+_ACROSS = np.outer([0, 1, 0], _SECOND_DIFFERENCE).astype(np.float32)
+_DIRECTIONS = (_ACROSS, _ACROSS.T, np.diag(_SECOND_DIFFERENCE) / 2, np.diag(_SECOND_DIFFERENCE)[::-1] / 2)
+
+
+@dataclass(frozen=True)
+class Limits:
+    min_confidence: float = 0.9
+    max_tilt_degrees: float = 50
+    min_width_pixels: int = 100
+    max_border_cut: float = 0.3
+    min_brightness: float = 30
+    max_glare: float = 0.4
+    min_contrast: float = 0.03
+    min_colour: float = 4
+    min_sharpness: float = 0.001
+
+
+LIMITS = Limits()
+
+
+@dataclass(frozen=True)
+class Quality:
+    """Measured on the tongue alone. Brightness and colour are in levels of 255; the rest without a unit are shares."""
+
+    tilt_degrees: float
+    width_pixels: int
+    border_cut: float
+    brightness: float
+    glare: float
+    contrast: float
+    colour: float
+    sharpness: float
+
+    def fault(self, limits: Limits = LIMITS) -> str | None:
+        """The first reason for a retake. Causes come before their symptoms: a tiny or dark tongue is also blurred."""
+        faults = {
+            "too_small": self.width_pixels < limits.min_width_pixels,
+            "cut_off": self.border_cut > limits.max_border_cut,
+            "too_dark": self.brightness < limits.min_brightness,
+            "washed_out": self.glare > limits.max_glare or self.contrast < limits.min_contrast,
+            "no_colour": self.colour < limits.min_colour,
+            "blurred": self.sharpness < limits.min_sharpness,
+            "turned": self.tilt_degrees > limits.max_tilt_degrees,
+        }
+        return next((name for name, found in faults.items() if found), None)
+
+
+def measure_quality(pixels: np.ndarray, outline: np.ndarray, direction: tuple[float, float]) -> Quality:
+    frame = Window.whole(pixels)
+    box = Window.around(outline).within(frame)
+    cut, mask = box.cut(pixels, _SIZE), filled(box.to_cut(outline, _SIZE), _SIZE)
+    grey = cv2.cvtColor(cut, cv2.COLOR_RGB2GRAY)
+    brightness, spread = (value.item() for value in cv2.meanStdDev(grey, mask=mask))
+    red, green, blue = cv2.split(cut)
+    smooth = cv2.GaussianBlur(grey.astype(np.float32), (0, 0), 1)
+    # The weakest direction counts, since a shaken camera blurs along one only.
+    detail = min(cv2.mean(np.abs(cv2.filter2D(smooth, -1, kernel)), mask)[0] for kernel in _DIRECTIONS)
+    return Quality(
+        tilt_degrees=abs(float(np.degrees(np.arctan2(*direction)))),
+        width_pixels=box.width,
+        border_cut=_border_cut(outline, box, frame),
+        brightness=brightness,
+        glare=cv2.mean((grey >= 245).astype(np.uint8), mask)[0],
+        contrast=spread / max(brightness, 1),
+        colour=cv2.mean(cv2.max(cv2.absdiff(red, green), cv2.absdiff(red, blue)), mask)[0],
+        sharpness=detail / max(brightness, 1),
+    )
+
+
+def _border_cut(outline: np.ndarray, box: Window, frame: Window) -> float:
+    """The longest stretch of the left, right or lower frame that the tongue runs along, as a share of the tongue."""
+    x, y = outline.T
+    near = 1 + box.width / 100
+    stretches = (
+        y[x < near] / box.height,
+        y[x > frame.width - 1 - near] / box.height,
+        x[y > frame.height - 1 - near] / box.width,
+    )
+    return max((float(np.ptp(stretch)) for stretch in stretches if len(stretch)), default=0.0)

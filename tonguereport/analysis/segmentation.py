@@ -1,0 +1,82 @@
+"""Finding tongues: a look at the whole photo, then closer looks at each candidate."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import torch
+
+from tonguereport.analysis.device import colour_planes, upload
+from tonguereport.analysis.networks.segmenter import INPUT_SIZE, Segmenter
+from tonguereport.analysis.quality import LIMITS
+from tonguereport.geometry import Window, outlines
+
+_TRACE_SIZE = (2 * INPUT_SIZE, 2 * INPUT_SIZE)
+_MOST_CANDIDATES, _MOST_LOOKS = 3, 4
+_SMALLEST_CANDIDATE = 0.001
+_CLOSE_UP_MARGIN = 1.35
+# A look counts as a close-up when it shares this much with the ideal one.
+_SETTLED = 0.68
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A possible tongue. `direction` points from root to tip, with y downwards, and is shorter when unsure."""
+
+    outline: np.ndarray
+    confidence: float
+    direction: tuple[float, float]
+
+    @property
+    def box(self) -> Window:
+        return Window.around(self.outline)
+
+
+def find_tongues(network: Segmenter, photos: Sequence[np.ndarray], device: torch.device) -> list[list[Sighting]]:
+    """Each photo's tongues, largest first, in the photo's pixels. Only what a close-up confirms is a tongue."""
+    found: list[list[Sighting]] = [[] for _ in photos]
+    looks = [(index, Window.whole(photo)) for index, photo in enumerate(photos)]
+    for done in range(_MOST_LOOKS):
+        if not looks:
+            break
+        cuts = [window.cut(photos[index], (INPUT_SIZE, INPUT_SIZE)) for index, window in looks]
+        with torch.no_grad():
+            maps = network(colour_planes(upload(cuts, device))).permute(0, 2, 3, 1).float().cpu().numpy()
+        closer = []
+        for (index, window), one in zip(looks, maps, strict=True):
+            for sighting in _trace(one, window, 1 if done else _MOST_CANDIDATES):
+                close_up = sighting.box.grown(_CLOSE_UP_MARGIN).within(Window.whole(photos[index]))
+                if _overlap(close_up, window) < _SETTLED:
+                    closer.append((index, close_up))
+                elif sighting.confidence >= LIMITS.min_confidence:
+                    found[index].append(sighting)
+        looks = closer
+    return [_distinct(sightings) for sightings in found]
+
+
+def _trace(maps: np.ndarray, window: Window, most: int) -> list[Sighting]:
+    logits = cv2.resize(maps[..., 0], _TRACE_SIZE, interpolation=cv2.INTER_CUBIC)
+    sightings = []
+    for contour in outlines(logits > 0)[:most]:
+        if cv2.contourArea(contour) < _SMALLEST_CANDIDATE * logits.size:
+            break
+        inside = maps[cv2.fillPoly(np.zeros(_TRACE_SIZE, np.uint8), [contour], 1)[2::4, 2::4] > 0]
+        if len(inside):
+            confidence = float(np.mean(1 + np.tanh(inside[:, 0] / 2)) / 2)
+            outline = window.from_cut(cv2.approxPolyDP(contour, 0.7, True)[:, 0], _TRACE_SIZE)
+            sightings.append(Sighting(outline, confidence, tuple(inside[:, 1:].mean(0).tolist())))
+    return sightings
+
+
+def _overlap(first: Window, second: Window) -> float:
+    shared = first.within(second).area
+    return shared / (first.area + second.area - shared)
+
+
+def _distinct(sightings: list[Sighting]) -> list[Sighting]:
+    kept: list[Sighting] = []
+    for sighting in sorted(sightings, key=lambda one: -one.box.area):
+        if all(sighting.box.within(other.box).area < sighting.box.area / 2 for other in kept):
+            kept.append(sighting)
+    return kept
