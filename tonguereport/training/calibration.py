@@ -1,0 +1,83 @@
+"""Setting a classifier's probability, borderline band and heat scale on photos that its weights never saw."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+
+from tonguereport.analysis.modelfile import Calibration
+from tonguereport.errors import InputError
+from tonguereport.training.dataset import Example
+
+_THRESHOLD = 0.5
+_WANTED_ACCURACY, _LARGEST_BORDERLINE_SHARE, _NARROWEST_BAND = 0.96, 0.17, 0.1
+_DEFAULT_MARK_LEVEL = 0.5
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A calibration photo's raw log-odds, and the heights of its Grad-CAM peaks along the border."""
+
+    example: Example
+    marked: float
+    severe: float | None
+    peaks: Sequence[float]
+
+
+def calibrate(samples: Sequence[Sample]) -> Calibration:
+    labels = np.array([bool(sample.example.label) for sample in samples])
+    if labels.all() or not labels.any():
+        raise InputError(
+            "The photos kept for calibration lack one of the classes. Add more photos with a clear tongue."
+        )
+    log_odds = np.array([sample.marked for sample in samples])
+    platt = LogisticRegression().fit(log_odds[:, None], labels)
+    # A negative slope would turn the heat map's evidence against its own finding.
+    slope, offset = max(0.0, float(platt.coef_[0, 0])), float(platt.intercept_[0])
+    probabilities = expit(slope * log_odds + offset)
+    reach = _borderline_reach(probabilities, labels)
+    positives = [sample for sample in samples if sample.example.label]
+    heat_scale = float(np.quantile([max(sample.peaks, default=0) for sample in positives], 0.9)) or 1.0
+    found = [sample for sample, hit in zip(samples, labels & (probabilities >= _THRESHOLD), strict=True) if hit]
+    return Calibration(
+        slope=slope,
+        offset=offset,
+        threshold=_THRESHOLD,
+        borderline_from=round(_THRESHOLD - reach, 2),
+        borderline_to=round(_THRESHOLD + reach, 2),
+        heat_scale=heat_scale,
+        mark_level=_mark_level(found, heat_scale),
+        severe_threshold=_severe_threshold(positives),
+    )
+
+
+def _borderline_reach(probabilities: np.ndarray, labels: np.ndarray) -> float:
+    """Widen the band until the rest is reliable, or until so many are borderline that the flag would mean little."""
+    distance, right = np.abs(probabilities - _THRESHOLD), (probabilities >= _THRESHOLD) == labels
+    reach = _NARROWEST_BAND
+    while np.mean(distance < reach + 0.01) <= _LARGEST_BORDERLINE_SHARE:
+        if right[distance >= reach].mean() >= _WANTED_ACCURACY:
+            break
+        reach += 0.01
+    return reach
+
+
+def _mark_level(positives: Sequence[Sample], heat_scale: float) -> float:
+    """The level at which the number of regions best matches the labelled number of marks."""
+    counted = [(np.divide(one.peaks, heat_scale), one.example.marks) for one in positives if one.example.marks]
+    if not counted:
+        return _DEFAULT_MARK_LEVEL
+    levels = np.arange(30, 81, 2) / 100
+    errors = [sum(abs(np.sum(peaks >= level) - marks) for peaks, marks in counted) for level in levels]
+    return float(levels[np.argmin(errors)])
+
+
+def _severe_threshold(positives: Sequence[Sample]) -> float | None:
+    """None where the labels cannot support a grade, so that none is ever reported."""
+    graded = [(one.severe, one.example.grade) for one in positives if one.severe is not None and one.example.grade]
+    if len({grade for _, grade in graded}) < 2:
+        return None
+    fit = LogisticRegression().fit([[score] for score, _ in graded], [grade == "severe" for _, grade in graded])
+    return float(-fit.intercept_[0] / fit.coef_[0, 0]) if fit.coef_[0, 0] > 0 else None

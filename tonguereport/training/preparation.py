@@ -1,0 +1,66 @@
+"""Turning labelled photos into what the networks learn from, with the product's own decoding and segmentation."""
+
+from collections.abc import Iterator, Sequence
+
+import cv2
+import numpy as np
+import torch
+
+from tonguereport.analysis.analyser import batch_size
+from tonguereport.analysis.crops import Crop, Preprocessing, crop_tongue
+from tonguereport.analysis.networks.segmenter import Segmenter
+from tonguereport.analysis.segmentation import Sighting, find_tongues
+from tonguereport.batches import batched
+from tonguereport.errors import InputError
+from tonguereport.geometry import Window
+from tonguereport.intake.photos import Photo, UnreadablePhotoError, read_photo
+from tonguereport.progress import Progress
+from tonguereport.training.dataset import Example
+from tonguereport.training.scenes import BACKGROUND, SOURCE_SIZE
+from tonguereport.training.segmenter_lesson import box_target
+
+
+def photo_of(example: Example) -> Photo:
+    try:
+        return read_photo(example.path)
+    except UnreadablePhotoError as error:
+        raise InputError(f"{example.path}: {error}") from error
+
+
+def mask_of(example: Example, size: tuple[int, int]) -> np.ndarray:
+    """The example's mask at `size`, 255 on the tongue. Masks may be drawn in 0 and 1, or in black and any colour."""
+    assert example.mask is not None
+    levels = photo_of(Example(example.mask)).pixels.max(2)
+    return cv2.resize((levels > levels.max() // 2).astype(np.uint8) * 255, size, interpolation=cv2.INTER_AREA)
+
+
+def segmenter_source(example: Example) -> np.ndarray:
+    photo, size = photo_of(example), (SOURCE_SIZE, SOURCE_SIZE)
+    if example.mask:
+        target = mask_of(example, size)
+    elif example.box:
+        target = box_target(np.divide(example.box, photo.size * 2).tolist())
+    else:
+        target = np.full(size, BACKGROUND, np.uint8)
+    return np.dstack([Window.whole(photo.pixels).cut(photo.pixels, size), target])
+
+
+def sighted(
+    examples: Sequence[Example], segmenter: Segmenter, device: torch.device, progress: Progress
+) -> Iterator[tuple[Example, Photo, list[Sighting]]]:
+    for batch in batched(progress(examples, "finding_tongues", len(examples)), batch_size(device)):
+        photos = [photo_of(example) for example in batch]
+        yield from zip(batch, photos, find_tongues(segmenter, [one.pixels for one in photos], device), strict=True)
+
+
+def cropped(
+    examples: Sequence[Example],
+    segmenter: Segmenter,
+    preprocessing: Preprocessing,
+    device: torch.device,
+    progress: Progress,
+) -> Iterator[tuple[Example, Crop]]:
+    """The crop of each photo that shows exactly one tongue."""
+    for example, photo, sightings in sighted(examples, segmenter, device, progress):
+        if len(sightings) == 1:
+            yield example, crop_tongue(photo.pixels, sightings[0].outline, preprocessing)

@@ -1,0 +1,186 @@
+"""The `train` job: from labelled photos to a model file with its own calibration and figures."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+
+from tonguereport import __version__
+from tonguereport.analysis.analyser import batch_size, read_crops
+from tonguereport.analysis.crops import CROP_SIZE, centre
+from tonguereport.analysis.device import choose_device
+from tonguereport.analysis.modelfile import SHORT_HASH, Description, Model, load_model
+from tonguereport.analysis.networks.classifier import Classifier
+from tonguereport.analysis.networks.loading import classifier_of, for_inference, segmenter_of, stored_tensors
+from tonguereport.analysis.networks.marknet import MarkNet
+from tonguereport.analysis.networks.paper import PaperCnn
+from tonguereport.analysis.networks.segmenter import Segmenter
+from tonguereport.analysis.regions import find_peaks
+from tonguereport.batches import batched
+from tonguereport.errors import InputError, OutputError, UsageError
+from tonguereport.files import require_writable, write_whole
+from tonguereport.progress import Progress, silent
+from tonguereport.training import marknet_lesson, paper_lesson, segmenter_lesson
+from tonguereport.training.calibration import Sample, calibrate
+from tonguereport.training.dataset import Example, read_examples
+from tonguereport.training.loop import Checkpoint, Lesson, fit
+from tonguereport.training.metrics import measure
+from tonguereport.training.preparation import cropped, segmenter_source
+from tonguereport.training.pretrained import load_imagenet
+from tonguereport.training.scenes import SOURCE_SIZE
+from tonguereport.training.scoring import assess_examples, measure_segmenter, without_pictures
+from tonguereport.training.splits import divide, given_split
+from tonguereport.training.store import PictureStore
+
+
+@dataclass(frozen=True)
+class TrainOptions:
+    """The options of `tonguereport train`, under the same names."""
+
+    data: Path
+    out: Path
+    arch: Literal["default", "paper", "segmenter"] = "default"
+    init: str | Path | None = None
+    segmenter: str | Path | None = None
+    steps: int | None = None
+    seed: int = 0
+    device: str = "auto"
+    labels_name: str | None = None
+    overwrite: bool = False
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.out.with_name(f"{self.out.name}.checkpoint")
+
+
+def train(options: TrainOptions, progress: Progress = silent) -> Model:
+    """Train, calibrate, measure on photos that were kept apart, and write the model file. Resumes if interrupted."""
+    if options.out.is_dir():
+        raise OutputError(f"{options.out} is a folder. Give --out the name of a file.")
+    if options.out.exists() and not options.overwrite:
+        raise OutputError(f"{options.out} exists. Choose another name, or pass --overwrite.")
+    job = _Job(options, choose_device(options.device), load_model(options.init) if options.init else None, progress)
+    examples = read_examples(options.data, for_segmenter=options.arch == "segmenter")
+    require_writable(options.out.parent)
+    torch.manual_seed(options.seed)
+    model = job.train_segmenter(examples) if options.arch == "segmenter" else job.train_classifier(examples)
+    write_whole(options.out, model.to_bytes())
+    options.checkpoint.unlink(missing_ok=True)
+    return model
+
+
+@dataclass(frozen=True)
+class _Job:
+    options: TrainOptions
+    device: torch.device
+    parent: Model | None
+    progress: Progress
+
+    def train_segmenter(self, examples: Sequence[Example]) -> Model:
+        learning, test = given_split(examples)
+        if not learning:
+            raise InputError(f"{self.options.data} has no rows in the train split.")
+        network = segmenter_of(self.parent) if self.parent else Segmenter()
+        if not self.parent:
+            load_imagenet(network.encoder, segmenter_lesson.IMAGENET_START)
+        with closing(PictureStore((SOURCE_SIZE, SOURCE_SIZE, 4))) as sources:
+            for example in self.progress(learning, "reading", len(learning)):
+                sources.append(segmenter_source(example))
+            origins, steps = [one.path.parent for one in learning], self.options.steps or segmenter_lesson.STEPS
+            record = self._fit(segmenter_lesson.segmenter_lesson(network, sources, origins, steps), learning)
+        description = Description("segmenter", training=record, training_photos=self._seen(learning))
+        model = Model(self.options.out.name, description, stored_tensors("segmenter", network))
+        return _described(model, figures=measure_segmenter(model, test, self.device, self.progress))
+
+    def train_classifier(self, examples: Sequence[Example]) -> Model:
+        parts, network = divide(examples, self.options.seed), self._classifier()
+        recipe = paper_lesson if isinstance(network, PaperCnn) else marknet_lesson
+        finder = load_model(self.options.segmenter or self.options.init or "default")
+        segmenter = for_inference(segmenter_of(finder), self.device)
+        with closing(PictureStore((CROP_SIZE, CROP_SIZE, 4))) as crops:
+            usable = []
+            for example, crop in cropped(parts.fitting, segmenter, recipe.PREPROCESSING, self.device, self.progress):
+                usable.append(example)
+                crops.append(crop.layers)
+            if len({example.label for example in usable}) < 2:
+                raise InputError("Too few of the photos show a tongue: one of the two classes has none left.")
+            lesson = recipe.lesson(network, crops, usable, self.options.steps, self.parent is not None)
+            record = self._fit(lesson, usable)
+        record |= {
+            "photos_without_one_tongue": len(parts.fitting) - len(usable),
+            "calibration_photos": len(parts.calibration),
+            "segmenter": _segmenter_record(finder),
+        }
+        description = Description(
+            self.options.arch,
+            preprocessing=recipe.PREPROCESSING,
+            training=record,
+            training_photos=self._seen(parts.fitting + parts.calibration),
+        )
+        tensors = stored_tensors("segmenter", segmenter_of(finder)) | stored_tensors("classifier", network)
+        model = Model(self.options.out.name, description, tensors)
+        model = _described(model, calibration=calibrate(self._samples(model, segmenter, parts.calibration)))
+        # A parent's own training photos would flatter the figures.
+        seen = set(description.training_photos)
+        unseen = [example for example in parts.test if example.sha256[:SHORT_HASH] not in seen]
+        outcomes = list(map(without_pictures, assess_examples(model, unseen, self.device, self.progress)))
+        return _described(model, figures={"labels": self.options.labels_name, **measure(outcomes)})
+
+    def _classifier(self) -> Classifier:
+        if self.parent:
+            if (own := self.parent.description.architecture) != self.options.arch:
+                raise UsageError(f"--init {self.options.init} has the architecture {own}. Pass --arch {own}.")
+            return classifier_of(self.parent)
+        if self.options.arch == "paper":
+            return PaperCnn().initialise()
+        network = MarkNet()
+        load_imagenet(network.encoder, marknet_lesson.IMAGENET_START)
+        return network
+
+    def _fit(self, lesson: Lesson, examples: Sequence[Example]) -> dict[str, Any]:
+        """Train, and return the model file's record of how."""
+        record = {
+            "software": __version__,
+            "steps": lesson.steps,
+            "batch_size": lesson.batch_size,
+            "seed": self.options.seed,
+            "photos": len(examples),
+            "parent": self.parent and hashlib.sha256(self.parent.to_bytes()).hexdigest(),
+        }
+        run = json.dumps([self.options.arch, record, [repr(example) for example in examples]])
+        checkpoint = Checkpoint(self.options.checkpoint, hashlib.sha256(run.encode()).hexdigest())
+        fit(lesson, self.device, self.options.seed, checkpoint, self.progress)
+        return record
+
+    def _samples(self, model: Model, segmenter: Segmenter, examples: Sequence[Example]) -> list[Sample]:
+        """Read the calibration photos with the weights as they will be stored, rounding included."""
+        network, preprocessing = for_inference(classifier_of(model), self.device), model.description.preprocessing
+        assert preprocessing is not None
+        samples = []
+        prepared = cropped(examples, segmenter, preprocessing, self.device, self.progress)
+        for batch in batched(prepared, batch_size(self.device)):
+            readings = read_crops(network, [crop for _, crop in batch], self.device)
+            for (example, crop), reading in zip(batch, readings, strict=True):
+                peaks = [height for height, _, _ in find_peaks(reading.cam, centre(crop.layers)[..., 3])]
+                samples.append(Sample(example, reading.marked, reading.severe, peaks))
+        return samples
+
+    def _seen(self, examples: Sequence[Example]) -> list[str]:
+        inherited = self.parent.description.training_photos if self.parent else ()
+        return sorted({*inherited, *(example.sha256[:SHORT_HASH] for example in examples)})
+
+
+def _described(model: Model, **changes: Any) -> Model:
+    return replace(model, description=replace(model.description, **changes))
+
+
+def _segmenter_record(finder: Model) -> dict[str, Any]:
+    own = finder.description
+    if own.architecture == "segmenter":
+        return {"training": own.training, "figures": own.figures, "training_photos": own.training_photos}
+    return dict(own.training["segmenter"])
