@@ -1,0 +1,1 @@
+"""From records to pages, PDFs and the worklist. Nothing here imports torch."""
