@@ -1,0 +1,114 @@
+"""What a run remembers. `Keeper` remembers nothing, so the pipeline reads the same with and without an archive."""
+
+import datetime
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from tonguereport.archive.catalogue import Catalogue, Issued
+from tonguereport.archive.decisions import take_in_folder
+from tonguereport.archive.refiling import reconcile
+from tonguereport.archive.store import open_store
+from tonguereport.intake.roster import Roster
+from tonguereport.intake.scan import printable
+from tonguereport.records import Capture, Filed, Filing, ModelInfo, Note, PhotoFile, Report, Visit
+
+
+class Keeper:
+    def admit(self, filed: Sequence[Filed], roster: Roster, inbox: Path) -> tuple[Sequence[Filed], list[Note]]:
+        """Take in new decisions, leave out erased photos, and settle whose the others are."""
+        return filed, []
+
+    def knows(self, photo: PhotoFile, model: ModelInfo) -> bool:
+        return False
+
+    def recall(self, photo: PhotoFile, filing: Filing) -> Capture:
+        raise LookupError(photo.file)
+
+    def keep(self, capture: Capture, original: bytes) -> Capture:
+        """Store a new result, and return it with the review that stands."""
+        return capture
+
+    def whole_visit(self, captures: tuple[Capture, ...]) -> Visit:
+        return Visit(captures)
+
+    def issued(self, visit: Visit, report_id: str, formats: Collection[str]) -> Report | None:
+        return None
+
+    def keep_report(self, visit: Visit, report: Report, stem: str, out: Path, lang: str) -> None:
+        pass
+
+    def outdated(self, done: Collection[str | None]) -> tuple[Iterator[Visit], set[tuple[str, datetime.date]]]:
+        """Visits besides those of the photos `done` whose reports need reissuing, and refiled photos' former days."""
+        return iter(()), set()
+
+    def mark_up_to_date(self) -> None:
+        pass
+
+
+class ArchiveKeeper(Keeper):
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._catalogue, self._store = catalogue, catalogue.store
+
+    def admit(self, filed: Sequence[Filed], roster: Roster, inbox: Path) -> tuple[Sequence[Filed], list[Note]]:
+        notices = take_in_folder(self._catalogue, inbox)
+        allowed = [(photo, filing) for photo, filing in filed if not self._store.latest("barred", photo.sha256)]
+        if len(allowed) < len(filed):
+            notices.append(Note("notice.erased", {"count": len(filed) - len(allowed)}))
+        decided, refilings = reconcile(self._catalogue, allowed, roster)
+        return [(photo, decided.get(photo.sha256, filing)) for photo, filing in allowed], notices + refilings
+
+    def knows(self, photo: PhotoFile, model: ModelInfo) -> bool:
+        capture = self._catalogue.capture(photo.sha256)
+        return capture is not None and capture.model.sha256 == model.sha256
+
+    def recall(self, photo: PhotoFile, filing: Filing) -> Capture:
+        capture = self._catalogue.capture(photo.sha256)
+        assert capture
+        return replace(self._catalogue.with_picture(capture), photo=photo, filing=filing)
+
+    def keep(self, capture: Capture, original: bytes) -> Capture:
+        if not self.knows(capture.photo, capture.model):  # A copy under another name may have come first.
+            with self._store.transaction():
+                self._catalogue.add(capture, original)
+        return self.recall(capture.photo, capture.filing)
+
+    def whole_visit(self, captures: tuple[Capture, ...]) -> Visit:
+        return self._catalogue.whole_visit(captures)
+
+    def issued(self, visit: Visit, report_id: str, formats: Collection[str]) -> Report | None:
+        for _, report in reversed(self._catalogue.issued(visit.readable[0].photo.sha256)):
+            if report.id == report_id and set(formats) <= report.files.keys():
+                return Report(report_id, {kind: self._store.get(report.files[kind]) for kind in formats})
+        return None
+
+    def keep_report(self, visit: Visit, report: Report, stem: str, out: Path, lang: str) -> None:
+        own = tuple(str(one.photo.sha256) for one in visit.readable)
+        history = tuple(str(one.photo.sha256) for earlier in visit.earlier for one in earlier.captures)
+        with self._store.transaction():
+            files = {kind: self._store.put(content) for kind, content in report.files.items()}
+            place = printable(str(out.resolve()))
+            issued = Issued(report.id, stem, visit.captures[0].patient_id, own, history, files, place, lang)
+            if issued not in (earlier for _, earlier in self._catalogue.issued(own[0])):
+                self._catalogue.add_issued(visit, issued)
+
+    def outdated(self, done: Collection[str | None]) -> tuple[Iterator[Visit], set[tuple[str, datetime.date]]]:
+        rows = self._store.database.execute("SELECT photo, former_date FROM outdated").fetchall()
+        captures = filter(None, (self._catalogue.capture(photo) for photo, _ in rows if photo not in done))
+        leads = {(one.patient_id or one.photo.sha256, one.filing.date): one for one in captures}
+        visits = (self.whole_visit((self._catalogue.with_picture(lead),)) for lead in leads.values())
+        return visits, {(photo, datetime.date.fromisoformat(date)) for photo, date in rows if date}
+
+    def mark_up_to_date(self) -> None:
+        with self._store.transaction():
+            self._store.database.execute("DELETE FROM outdated")
+
+
+@contextmanager
+def open_keeper(archive: str | Path | None) -> Iterator[Keeper]:
+    if archive is None:
+        yield Keeper()
+    else:
+        with open_store(Path(archive), "create") as store:
+            yield ArchiveKeeper(Catalogue(store))
