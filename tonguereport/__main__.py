@@ -1,0 +1,3 @@
+from tonguereport.cli import main
+
+main()

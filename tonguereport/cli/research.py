@@ -1,0 +1,100 @@
+"""The commands for researchers: train, evaluate and explain."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tonguereport.cli import common
+from tonguereport.cli.common import PATH, echo
+from tonguereport.errors import SetupError
+from tonguereport.messages import english
+
+
+@contextmanager
+def _train_extra() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        advice = "In a checkout, run: pip install '.[train]'"
+        raise SetupError(f"This command needs {error.name}, from the train extra. {advice}") from error
+
+
+def _given(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None and value != ()}
+
+
+def _print_figures(figures: Mapping[str, Any]) -> None:
+    from tonguereport.training.metrics import NAMES
+
+    for key, name in NAMES.items():
+        if (detail := figures["detail"][key])["value"] is not None:
+            (low, high), counts = detail["interval"], f"  {detail['k']}/{detail['n']}" if "k" in detail else ""
+            echo(f"  {name:<33}{detail['value']:.3f}  ({low:.3f} to {high:.3f}){counts}")
+
+
+@click.command()
+@click.argument("data", type=PATH)
+@click.option("--out", type=PATH, required=True, help="The model file to write.")
+@click.option("--arch", type=click.Choice(["default", "paper", "segmenter"]), help="What to train [default].")
+@click.option("--init", metavar="MODEL", help="Fine-tune this model, with no download.")
+@click.option("--segmenter", metavar="MODEL", help="Take the segmenter from this model [that of --init, or default].")
+@click.option("--steps", type=click.IntRange(min=1), help="How many batches to train on [the recipe's own number].")
+@click.option("--seed", type=click.IntRange(0, 2**32 - 1), help="Repeats a run on the same processor [0].")
+@click.option("--labels-name", metavar="TEXT", help="What reports call the labels that the model was measured on.")
+@click.option("--overwrite", is_flag=True, help="Replace the model file if it exists.")
+@common.device_option
+def train(**given: Any) -> None:
+    """Train a model on the labelled photos DATA: class folders, or a CSV or XLSX table.
+
+    An interrupted run resumes when the same command is given again.
+    """
+    with _train_extra():
+        from tonguereport.training import trainer
+
+        options = trainer.TrainOptions(**_given(given))
+        description = trainer.train(options, common.progress_bars(english)).description
+    if left_out := description.training.get("photos_without_one_tongue"):
+        echo(f"{left_out} photos were left out, since they do not show exactly one tongue.")
+    if options.arch == "segmenter":
+        for folder, figures in description.figures.items():
+            found, dice = figures["tongue_found"], figures["dice"]["value"]
+            echo(f"{folder}: a tongue found in {found['k']}/{found['n']}" + (f", Dice {dice:.3f}" if dice else ""))
+    else:
+        echo(f"On {description.figures['n']} photos that it never saw, with 95% intervals:")
+        _print_figures(description.figures)
+    echo(f"Wrote {options.out}")
+
+
+@click.command()
+@click.argument("data", type=PATH)
+@click.option("--out", type=PATH, required=True, help="The folder for metrics.json, predictions.csv and report.html.")
+@click.option("--model", "models", multiple=True, metavar="default|paper|FILE", help="Repeat to compare [default].")
+@click.option("--split", help="Use only the rows of this split.")
+@common.device_option
+def evaluate(**given: Any) -> None:
+    """Measure how well models agree with the labelled photos DATA."""
+    with _train_extra():
+        from tonguereport.training import evaluation
+
+    for one in evaluation.evaluate(**_given(given), progress=common.progress_bars(english)):
+        echo(f"{one.model.name}, on {one.metrics['n']} photos, with 95% intervals:")
+        _print_figures(one.metrics)
+        if seen := one.metrics["trained_on"]:
+            echo(f"  Warning: it was trained on {seen} of these photos, so these figures are too good.")
+    echo(f"Report: {given['out'] / 'report.html'}")
+
+
+@click.command()
+@click.argument("photo", type=PATH)
+@click.option("--out", type=PATH, required=True, help="The PNG, JPEG or PDF file to write.")
+@common.model_option
+@common.device_option
+def explain(photo: Path, **given: Any) -> None:
+    """Draw Grad-CAM at every convolutional stage for one PHOTO."""
+    from tonguereport import explanation
+
+    explanation.explain(photo, **_given(given))
+    echo(f"Wrote {given['out']}")

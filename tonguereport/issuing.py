@@ -1,0 +1,61 @@
+"""Issuing reports: rendered, or taken from the archive if nothing changed, then kept and written out."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from tonguereport.archive.keeper import Keeper
+from tonguereport.records import Note, Report, Visit
+from tonguereport.report.figures import thumbnail
+from tonguereport.report.look import Look
+from tonguereport.report.outbox import Outbox, file_stem
+from tonguereport.report.pool import RenderPool
+from tonguereport.report.worklist import Row
+from tonguereport.verdict import verdict_of
+
+_NO_REPORT = Report("", {})
+
+
+@dataclass(frozen=True)
+class Issuer:
+    """`for_review` also writes the large pictures that the worklist's review page shows."""
+
+    look: Look
+    formats: tuple[str, ...]
+    pool: RenderPool
+    keeper: Keeper
+    outbox: Outbox
+    for_review: bool = False
+
+    def issue(self, visits: Iterable[Visit]) -> Iterator[Row]:
+        for visit, report in self.pool.render((visit, self._known(visit)) for visit in visits):
+            names = {}
+            if report.files:
+                self.keeper.keep_report(visit, report, file_stem(visit), self.outbox.folder, self.look.lang)
+                names = self.outbox.save(visit, report)
+            exhibit = verdict_of(visit).lead.assessment.exhibit
+            light = Visit(tuple(one.without_pictures() for one in visit.captures))
+            yield Row(light, thumbnail(exhibit) if exhibit else None, names, report.failure, self._pictures(visit))
+
+    def bring_up_to_date(self, rows: Sequence[Row]) -> list[Note]:
+        """Reissue other visits that decisions or refiled photos have outdated, and withdraw what is now wrong."""
+        visits, refiled = self.keeper.outdated({one.photo.sha256 for row in rows for one in row.visit.captures})
+        reissued = list(self.issue(visits))
+        self.outbox.withdraw_stale([row.visit for row in (*rows, *reissued)], refiled)
+        if self.formats and not any(row.failure for row in reissued):
+            self.keeper.mark_up_to_date()
+        notices = [Note("notice.reissued", {"file": name}) for row in reissued for name in row.reports.values()]
+        return notices + [row.failure for row in reissued if row.failure]
+
+    def _known(self, visit: Visit) -> Report | None:
+        if not self.formats or not visit.readable:
+            return _NO_REPORT
+        return self.keeper.issued(visit, self.look.report_id(visit), self.formats)
+
+    def _pictures(self, visit: Visit) -> dict[str, tuple[str, Sequence[int]]]:
+        pictures: dict[str, tuple[str, Sequence[int]]] = {}
+        for capture in visit.readable if self.for_review else ():
+            photo, exhibit = str(capture.photo.sha256), capture.assessment.exhibit
+            assert exhibit
+            name = f"{self.outbox.day_folder(visit.date)}/pictures/{photo[:12]}_{capture.model.sha256[:6]}.jpg"
+            pictures[photo] = self.outbox.write(name, exhibit.picture), exhibit.window
+        return pictures
