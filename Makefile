@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test setup
+
+demo: setup
+	$(BIN)/tonguereport run examples/day --out reports
+
+test: .venv/testing
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	PATH="$$PATH:$(CURDIR)/.venv/verapdf/bin" $(BIN)/pytest
+
+setup: .venv/installed
+
+.venv/installed: setup.cfg
+	.ci/apt-install python3-venv libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0 fonts-liberation fonts-noto-cjk
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/testing: .venv/installed
+	.ci/apt-install fontconfig
+	-.ci/apt-install chromium
+	$(BIN)/pip install --quiet --editable ".[train,test]"
+	touch $@

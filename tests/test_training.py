@@ -1,0 +1,177 @@
+import json
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from sklearn import metrics as reference
+from support import cli, made_up_capture, phantom, put_photo, results
+
+from tonguereport.analysis.modelfile import load_model
+from tonguereport.analysis.networks.paper import PaperCnn
+from tonguereport.errors import InputError
+from tonguereport.training import loop, paper_lesson
+from tonguereport.training.dataset import Example, read_examples
+from tonguereport.training.marknet_lesson import count_loss
+from tonguereport.training.metrics import measure
+from tonguereport.training.splits import divide
+from tonguereport.training.trainer import TrainOptions, train
+from tonguereport.training.winograd import pooled_features
+
+
+@pytest.fixture(scope="module")
+def labelled(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("labelled")
+    for number in range(12):
+        put_photo(folder / f"有齿痕/{number}.jpg", "severe", number)
+        put_photo(folder / f"unmarked/{number}.jpg", "clean", number)
+    return folder
+
+
+def test_the_paper_cnn_has_the_papers_shape_loss_and_schedule():
+    network = PaperCnn()
+    assert [tuple(layer.weight.shape) for layer in network.convolutions] == [
+        (64, 3, 3, 3),
+        (128, 64, 3, 3),
+        *[(128, 128, 3, 3)] * 3,
+    ]
+    assert (network.hidden.in_features, network.classes.out_features) == (128 * 7 * 7, 2)
+    loss = paper_lesson.weighted_cross_entropy(torch.logit(torch.tensor([0.9, 0.2])), torch.tensor([1, 0]), 0.25)
+    assert loss.item() == pytest.approx(-(0.75 * math.log(0.9) + 0.25 * math.log(0.8)) / 2)
+    assert [paper_lesson.rate_factor(step) for step in (1999, 2000, 11_999)] == pytest.approx([1, 0.8, 0.8**5])
+
+
+def test_the_fast_convolution_equals_torchs_own():
+    torch.manual_seed(0)
+    network, images = PaperCnn(depth=4).initialise(), torch.randn(2, 3, 48, 48)
+    parameters = list(network.convolutions.parameters())
+    plain = images
+    for layer in network.convolutions:
+        plain = torch.max_pool2d(layer(plain).relu(), 2)
+    fast = pooled_features(images, network.convolutions)
+    torch.testing.assert_close(fast, plain, rtol=1e-3, atol=1e-3)
+    gradients = (torch.autograd.grad(one.square().mean(), parameters) for one in (fast, plain))
+    torch.testing.assert_close(*gradients, rtol=1e-2, atol=1e-2)
+
+
+def test_the_count_loss_is_least_for_the_true_number_of_peaks():
+    mark_map = torch.full((1, 1, 28, 28), -9.0)
+    mark_map[0, 0, (3, 12, 20), 3] = 9
+    mark_map[0, 0, 12, 20] = 9
+    band = torch.zeros_like(mark_map, dtype=torch.bool)
+    band[..., :8] = True
+    assert np.argmin([count_loss(mark_map, band, torch.tensor([count])) for count in range(6)]) == 3
+
+
+@given(st.lists(st.tuples(st.booleans(), st.integers(1, 9)), min_size=4, max_size=30))
+def test_metrics_agree_with_scikit_learn(pairs, monkeypatch):
+    monkeypatch.setattr("tonguereport.training.metrics._RESAMPLES", 30)
+    labels, probabilities = np.transpose([*pairs, *[(True, 9), (False, 1)] * 3]) / [[1], [10]]
+    results = {one: made_up_capture(one, pixels=np.zeros((8, 8, 3), np.uint8)).assessment for one in set(probabilities)}
+    figures = measure(
+        [(Example(Path(), label=bool(label)), results[one]) for label, one in zip(labels, probabilities, strict=True)]
+    )
+    calls = probabilities >= 0.5
+    expected = {
+        "accuracy": reference.accuracy_score(labels, calls),
+        "precision": reference.precision_score(labels, calls),
+        "recall": reference.recall_score(labels, calls),
+        "f1": reference.f1_score(labels, calls),
+        "f2": reference.fbeta_score(labels, calls, beta=2),
+        "auc": reference.roc_auc_score(labels, probabilities),
+    }
+    assert {name: figures[name] for name in expected} == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_retake_counts_as_an_error_whatever_the_label():
+    retake = made_up_capture(None).assessment
+    figures = measure([(Example(Path(), label=label), retake) for label in (True, False)])
+    assert (figures["accuracy"], figures["specificity"], figures["not_assessed"], figures["auc"]) == (0, 0, 1, None)
+
+
+@pytest.mark.parametrize(
+    ("rows", "fault"),
+    [
+        ("a.jpg,", "row 2: the label is empty"),
+        ("a.jpg,maybe", "'maybe' is unknown"),
+        ("a.jpg,-1", "'-1' is unknown"),
+        ("gone.jpg,有", "gone.jpg: The file cannot be opened"),
+        ("a.jpg,yes\ncopy.jpg,无", "same photo, but differ in label"),
+    ],
+)
+def test_faulty_labels_are_named(rows, fault):
+    put_photo("a.jpg"), put_photo("copy.jpg")
+    Path("labels.csv").write_text(f"image,label\n{rows}\n", encoding="utf-8")
+    with pytest.raises(InputError, match=fault):
+        read_examples(Path("labels.csv"))
+
+
+@given(st.integers(0, 99))
+def test_no_patient_stands_on_both_sides(seed):
+    examples = [Example(Path(), str(n), label=n % 2 == 0, patient_id=f"P{n % 30}") for n in range(70)]
+    parts = [{one.patient_id for one in part} for part in vars(divide(examples, seed)).values()]
+    assert all(parts) and sum(map(len, parts)) == 30
+    with pytest.raises(InputError, match="both in the train split and outside it: P0"):
+        divide([*examples, replace(examples[0], split="val")], seed)
+
+
+def test_an_interrupted_run_resumes_to_the_same_file(labelled, monkeypatch):
+    options = TrainOptions(labelled, Path("whole.safetensors"), "paper", steps=3, device="cpu")
+    whole, steps_done = train(options), []
+
+    def interrupted_once(items, stage, total):
+        for item in items:
+            if stage == "training":
+                steps_done.append(item)
+                if steps_done == [0, 1, 2]:
+                    raise KeyboardInterrupt
+            yield item
+
+    monkeypatch.setattr(loop, "_SECONDS_BETWEEN_CHECKPOINTS", 0)
+    options = replace(options, out=Path("resumed.safetensors"))
+    with pytest.raises(KeyboardInterrupt):
+        train(options, interrupted_once)
+    assert train(options, interrupted_once).to_bytes() == whole.to_bytes()
+    assert steps_done == [0, 1, 2, 2] and not options.checkpoint.exists()
+
+
+def test_a_fine_tuned_model_is_its_own_and_runs(labelled, day):
+    command = ("train", labelled, "--init", "default", "--steps", 2, "--out", "own.safetensors")
+    assert "photos that it never saw" in cli(*command)
+    assert "--overwrite" in cli(*command, expect=1)
+    own, parent = load_model("own.safetensors"), load_model("default")
+    assert own.calibration != parent.calibration and own.description.figures["n"] < 10
+    assert not np.array_equal(own.tensors["classifier.mix.bias"], parent.tensors["classifier.mix.bias"])
+    cli("run", day, "--model", "own.safetensors", "--format", "html")
+    assert (results()["S001.jpg"]["finding"], results()["S001.jpg"]["grade"]) == ("tooth_marked", None)
+
+    output = cli("evaluate", labelled, "--model", "own.safetensors", "--model", "default", "--out", "measured")
+    first, second = json.loads(Path("measured/metrics.json").read_text())["models"]
+    assert (first["trained_on"], second["trained_on"]) == (24 - own.description.figures["n"], 0)
+    assert (second["n"], second["accuracy"], second["auc"]) == (24, 1, 1)
+    assert "was trained on" in output and "was trained on" in Path("measured/report.html").read_text(encoding="utf-8")
+
+
+def test_the_segmenter_trains_on_masks_boxes_and_empty_photos(day):
+    for name, kind in (("mask", "clean"), ("box", "light"), ("none", "closed"), ("held", "severe")):
+        put_photo(f"set/{name}.jpg", kind)
+        Image.fromarray(phantom(kind).mask).save(f"set/{name}.png")
+    rows = ["mask.jpg,mask.png", "box.jpg,,170,200,380,450", "none.jpg,,,,,,no", "held.jpg,held.png,,,,,,val"]
+    Path("set/labels.csv").write_text("\n".join(["image,mask,x,y,w,h,tongue,split", *rows]))
+    assert "found in 1/1, Dice 0.9" in cli(
+        "train", "set", "--arch", "segmenter", "--init", "paper", "--steps", 1, "--out", "s"
+    )
+    assert "only finds tongues" in cli("run", day, "--model", "s", expect=1)
+
+
+@pytest.mark.parametrize("model", ["default", "paper"])
+def test_explain_draws_every_stage(model):
+    cli("explain", put_photo("a.jpg", "severe"), "--out", "sheet.png", "--model", model)
+    assert Image.open("sheet.png").size == (1048, 772)
+    assert "photo itself" in cli("explain", "a.jpg", "--out", "a.jpg", expect=2)
+    assert "No tongue" in cli("explain", put_photo("b.jpg", "closed"), "--out", "sheet.png", expect=1)
