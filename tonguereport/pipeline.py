@@ -25,7 +25,7 @@ from tonguereport.report.look import Look
 from tonguereport.report.outbox import Outbox
 from tonguereport.report.pool import RenderPool, usable_cores
 from tonguereport.report.worker import Setup
-from tonguereport.report.worklist import Day, publish
+from tonguereport.report.worklist import OVERVIEW_FILES, Day, publish
 
 if TYPE_CHECKING:
     from tonguereport.analysis.analyser import Analyser
@@ -68,8 +68,8 @@ def run(photos: str | Path, options: Options | None = None, progress: Progress =
 
     with RenderPool(Setup(look, options.formats)) as pool, open_keeper(options.archive) as keeper:
         paths = {survey_file(path, folder): path for path in progress(found.photos, "reading", len(found.photos))}
-        filed, roster_notices = file_photos(list(paths), folder, roster, naming)
-        filed, archive_notices = keeper.admit(filed, roster, inbox)
+        proposed, roster_notices = file_photos(list(paths), folder, roster, naming)
+        filed, archive_notices = keeper.admit(proposed, roster, inbox)
         filed = sorted(filed, key=lambda pair: _visit_key(*pair))
         fresh = {photo: paths[photo] for photo, _ in filed if not photo.problem and not keeper.knows(photo, identity)}
 
@@ -80,8 +80,15 @@ def run(photos: str | Path, options: Options | None = None, progress: Progress =
             rows = list(issuer.issue(keeper.whole_visit(tuple(group)) for _, group in groups))
         reissues = issuer.bring_up_to_date(rows)
 
-        notices = [*found.closed, *_still_true(roster_notices, filed), *archive_notices, *reissues, *outbox.notices]
-        day = Day(rows, [photo for photo, _ in filed], identity, notices, found.others_than(roster_file))
+        notices = [
+            *found.closed,
+            *_still_true(roster_notices, proposed, filed),
+            *archive_notices,
+            *reissues,
+            *outbox.notices,
+        ]
+        skipped = found.others_than(roster_file, inbox, *(outbox.folder / name for name in OVERVIEW_FILES))
+        day = Day(rows, [photo for photo, _ in filed], identity, notices, skipped)
         if options.archive:
             make_folder(inbox)
             day = replace(day, patients=patients_by_visit(roster), inbox=printable(str(inbox.resolve())))
@@ -107,14 +114,11 @@ def _visit_key(photo: PhotoFile, filing: Filing) -> tuple[object, bool, str]:
     return filing.date, filing.patient is None, filing.patient.id if filing.patient else photo.file
 
 
-def _still_true(notices: Sequence[Note], filed: Sequence[Filed]) -> list[Note]:
+def _still_true(notices: Sequence[Note], proposed: Sequence[Filed], settled: Sequence[Filed]) -> list[Note]:
     """Drop complaints about photos and rows that the archive could match, through an assignment or an earlier run."""
-    settled = [
-        (photo.file, filing.patient.id)
-        for photo, filing in filed
-        if filing.patient and filing.matched_by == "assignment"
-    ]
-    files, ids = {file for file, _ in settled}, {patient_id for _, patient_id in settled}
+    unknown = {photo for photo, filing in proposed if not filing.patient}
+    files = {photo.file for photo, filing in settled if filing.patient and photo in unknown}
+    ids = {filing.patient.id for _, filing in settled if filing.patient and filing.matched_by == "assignment"}
     return [
         note
         for note in notices

@@ -20,7 +20,7 @@ _GRAIN, _BROAD_SHADING, _RELIEF_GAIN = 1, 7, 3
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """`margin` is the crop's size over the tongue's. `relief` shows the tongue alone, as the function of that name does."""
+    """`margin` is the crop's size over the tongue's. `relief` asks for the function of that name."""
 
     margin: float
     relief: bool

@@ -8,7 +8,7 @@ from tonguereport.intake.photos import Photo
 from tonguereport.pictures import fitted, to_jpeg
 from tonguereport.records import Exhibit
 
-_LONGEST_SIDE, _KILOBYTES = 680, 120
+_LONGEST_SIDE, _KILOBYTES = 680, 100
 _MARGIN = 0.12
 # Too few cells to tell one face from another, and enough to see what the camera was pointed at.
 _BLUR_CELLS = 7

@@ -102,7 +102,9 @@ class ArchiveKeeper(Keeper):
 
     def mark_up_to_date(self) -> None:
         with self._store.transaction():
-            self._store.database.execute("DELETE FROM outdated")
+            self._store.database.execute(
+                "DELETE FROM outdated WHERE 1"
+            )  # Without WHERE, even an empty table is written.
 
 
 @contextmanager

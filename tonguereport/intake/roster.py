@@ -38,7 +38,7 @@ _HEADINGS = {
         *("visit date", "date of visit", "exam date", "appointment date", "visit time", "就诊日期", "就診日期"),
         *("就诊时间", "检查日期", "检查时间", "拍摄日期", "采集日期", "date", "日期"),
     ),
-    "notes": ("notes", "note", "remarks", "remark", "comments", "comment", "备注", "備註", "说明"),
+    "notes": ("notes", "备注", "備註", "remarks", "comments", "note", "remark", "comment", "说明"),
     "image": IMAGE_HEADINGS,
 }
 _SEXES = dict.fromkeys(("f", "female", "woman", "女", "女性"), "female")

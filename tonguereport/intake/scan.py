@@ -33,9 +33,10 @@ class Scan:
     others: list[Path] = field(default_factory=list)
     closed: list[Note] = field(default_factory=list)
 
-    def others_than(self, used: Path | None) -> Counter[str]:
-        """The files that were passed over, tallied by extension."""
-        skipped = (path for path in self.others if used is None or path.resolve() != used.resolve())
+    def others_than(self, *own: Path | None) -> Counter[str]:
+        """The files that were passed over, tallied by extension, without these files and those in these folders."""
+        known = {os.path.realpath(path) for path in own if path}
+        skipped = (path for path in self.others if known.isdisjoint(map(os.path.realpath, (path, path.parent))))
         return Counter(printable(path.suffix.lower() or path.name) for path in skipped)
 
 

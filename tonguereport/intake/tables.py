@@ -12,16 +12,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
+import chardet
 
 from tonguereport.errors import InputError
 
 MAX_MEGABYTES = 20
 _HEADER_WITHIN = 30
 _DELIMITERS = ",;\t，|"
-_ENCODINGS = ["utf_8", "utf_16", "gb18030"]
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "gb18030", "cp1252")
 _EXCEL_DIGITS = 15
 _END = "END"
+_TOTALS = ("total", "合计", "总计")
 
 Grid = list[tuple[int, list[str]]]
 #: For each column, the headings that mean it, the most specific first.
@@ -63,9 +64,16 @@ def read_table(path: Path, headings: Headings, required: str) -> list[Row]:
     if not tables:
         names = ", ".join(dict.fromkeys([required, *(name for name in headings[required] if not name.isascii())][:2]))
         raise InputError(f"{path} has no column headed {names} in its first {_HEADER_WITHIN} rows.")
-    if is_workbook and sum(len(grid) > 1 for grid, _ in tables) > 1:
-        raise InputError(f"{path} has several sheets with a {required} column. Keep one, or hide the others.")
-    return _rows(path, *max(tables, key=lambda table: (len(table[0]) > 1, len(table[1]))))
+    if is_workbook:
+        filled = [table for table in tables if len(table[0]) > 1] or tables[:1]
+        if len(filled) > 1:
+            raise InputError(f"{path} has several sheets with a {required} column. Keep one, or hide the others.")
+        return _rows(path, *filled[0])
+    (*grid, (line, last)), columns = max(tables, key=lambda table: len(table[1]))
+    if last != [_END]:
+        # It would swallow the rows below it, and print them as one patient's note.
+        raise InputError(f"{path}, row {line}, opens a quotation mark that is never closed.")
+    return _rows(path, grid, columns)
 
 
 def folded(text: str) -> str:
@@ -96,37 +104,36 @@ def _rows(path: Path, grid: Grid, columns: dict[str, int]) -> list[Row]:
     for line, cells in body:
         if any(cells[len(header) :]):
             raise InputError(f"{path}, row {line}, has more cells than there are headings. Quote text that has commas.")
-        if cells != header:
+        if cells != header and folded(cells[0]) not in _TOTALS:
             rows.append(Row(line, {name: cells[at] for name, at in columns.items() if at < len(cells) and cells[at]}))
     return [row for row in rows if row.cells]
 
 
 def _tidy(cell: str) -> str:
-    cell = re.sub("[\u200b\u200e\u200f\u202a-\u202e\ufeff\0\x1a]", "", unicodedata.normalize("NFC", cell)).strip()
+    cell = re.sub("[\u200b\u200e\u200f\u202a-\u202e\ufeff\0\x1a]", "", unicodedata.normalize("NFC", cell))
+    cell = cell.replace("\xa0", " ").strip()
     # Two ways in which people keep Excel from dropping leading zeros.
     return re.sub(r"""^(?:="(.*)"|'(\d+))$""", lambda match: match[1] or match[2] or "", cell)
 
 
 def read_text(path: Path, content: bytes) -> str:
     """Text as Notepad and Excel save it, in Western or Chinese settings."""
-    text = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=100, enable_fallback=False).best()
-    if text is None:
-        raise InputError(f"{path} is not UTF-8, UTF-16 or GBK text. Save it as UTF-8.")
-    return str(text)
+    encoding = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"]
+    try:
+        return content.decode(encoding or "utf-8")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8, UTF-16, GBK or Western text. Save it as UTF-8.") from error
 
 
 def _splittings(path: Path, content: bytes) -> Iterator[Grid]:
-    """The file split at each usual delimiter. The right one is that which finds the most headings."""
+    """The file and a closing row, split at each usual delimiter. The right one finds the most headings."""
     text = read_text(path, content)
     for delimiter in [one for one in _DELIMITERS if one in text] or ",":
         lines = io.StringIO(f"{text}\n{_END}", newline=None)
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         with suppress(csv.Error):
             grid = [(line, [_tidy(cell) for cell in cells]) for line, cells in enumerate(reader, 1)]
-            if grid[-1][1] != [_END]:
-                # It would swallow the rows below it, and print them as one patient's note.
-                raise InputError(f"{path}, row {grid[-1][0]}, opens a quotation mark that is never closed.")
-            yield [(line, cells) for line, cells in grid[:-1] if any(cells)]
+            yield [(line, cells) for line, cells in grid if any(cells)]
 
 
 def _sheets(path: Path, content: bytes) -> list[Grid]:

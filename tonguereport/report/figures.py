@@ -38,10 +38,11 @@ def draw_figures(assessment: Assessment) -> Figures:
     picture, window = decode(exhibit.picture), Window(*exhibit.window)
     canvas = Window.whole(picture).cut(picture, fitted(window.width, window.height, _SIDE))
     span = _CLOSE_UP_SHARE * assessment.tongue.box[2]
+    close_up_kilobytes = min(8, 60 // max(1, len(assessment.regions)))
     return Figures(
-        to_jpeg(_outlined(canvas, window, assessment.regions), 70) if assessment.regions else exhibit.picture,
-        to_jpeg(heat_overlay(canvas, _heat_on(canvas, exhibit)), 40),
-        tuple(to_jpeg(_close_up(picture, window, region, span), 8) for region in assessment.regions),
+        to_jpeg(_outlined(canvas, window, assessment.regions), 60) if assessment.regions else exhibit.picture,
+        to_jpeg(heat_overlay(canvas, _heat_on(canvas, exhibit)), 35),
+        tuple(to_jpeg(_close_up(picture, window, region, span), close_up_kilobytes) for region in assessment.regions),
     )
 
 

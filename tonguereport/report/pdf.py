@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tonguereport.errors import SetupError
+from tonguereport.report.fonts import FAMILY, chinese_in, everyday_characters, reduced_fonts
 
 PANGO_ADVICE = (
     "PDF reports need the Pango library. On Debian or Ubuntu: sudo apt install libpango-1.0-0 libpangoft2-1.0-0 "
@@ -43,24 +44,38 @@ class PdfPrinter:
                 import weasyprint
         except (OSError, ImportError) as error:
             raise SetupError(PANGO_ADVICE) from error
-        from weasyprint.text.fonts import FontConfiguration
         from weasyprint.urls import URLFetcher, URLFetcherResponse
 
-        self._weasyprint, self._fonts = weasyprint, FontConfiguration()
-        self._pictures: Mapping[str, bytes] = {}
+        self._weasyprint, self._stylesheet = weasyprint, stylesheet
+        self._assets: Mapping[str, bytes] = {}
         self._watch = _GlyphWatch()
         logging.getLogger("weasyprint").addHandler(self._watch)
 
         def fetch(url: str, headers: Any = None) -> Any:
-            return URLFetcherResponse(url, self._pictures[url], {"Content-Type": "image/jpeg"})
+            return URLFetcherResponse(url, self._assets[url])
 
         self._fetcher = URLFetcher(allowed_protocols=())
         self._fetcher.fetch = fetch
-        self._style = weasyprint.CSS(string=stylesheet, font_config=self._fonts, url_fetcher=self._fetcher)
+        self._chinese: set[str] = set()
+        self._parse_style()
+
+    def _parse_style(self) -> None:
+        from weasyprint.text.fonts import FontConfiguration
+
+        fonts = reduced_fonts(self._chinese) if self._chinese else {}
+        self._assets = {f"font:{weight}": content for weight, content in fonts.items()}
+        faces = (f"@font-face {{ font-family: {FAMILY}; font-weight: {one}; src: url(font:{one}) }}" for one in fonts)
+        self._fonts = FontConfiguration()
+        self._style = self._weasyprint.CSS(
+            string=self._stylesheet + "".join(faces), font_config=self._fonts, url_fetcher=self._fetcher
+        )
 
     def print(self, html: str, pictures: Mapping[str, bytes], record: bytes, date: datetime.date) -> bytes:
         """`pictures` maps the page's URLs to JPEGs. `record` is attached as JSON."""
-        self._pictures, self._watch.missing = pictures, []
+        if unseen := chinese_in(html) - self._chinese:
+            self._chinese |= unseen | everyday_characters()
+            self._parse_style()
+        self._assets, self._watch.missing = pictures, []
         stamp = datetime.datetime.combine(date, datetime.time())
         attachment = self._weasyprint.Attachment(
             file_obj=io.BytesIO(record),

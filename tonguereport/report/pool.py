@@ -8,6 +8,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -29,15 +30,18 @@ def usable_cores() -> int:
 
 
 class _Worker:
-    def __init__(self, setup: Setup) -> None:
-        self._setup = setup
+    def __init__(self, setup: Setup, scratch: str) -> None:
+        self._setup, self._scratch = setup, scratch
         self._process: subprocess.Popen[bytes] | None = None
 
     def start(self) -> None:
         if self._process is None:
             command = [sys.executable, "-P", "-c", _START, json.dumps(list(map(str, sys.path)))]
-            environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-            self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
+            environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "TMPDIR": self._scratch}
+            # In a session of its own, a worker does not get the Ctrl-C that is meant for its parent.
+            self._process = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment, start_new_session=True
+            )
             self.ask(self._setup)
 
     def ask(self, message: Setup | Visit) -> Report | None:
@@ -62,7 +66,9 @@ class RenderPool:
     """Workers start when they are first needed, so a small job pays for one and an unchanged folder for none."""
 
     def __init__(self, setup: Setup) -> None:
-        self._workers = [_Worker(setup) for _ in range(min(usable_cores(), _MOST_WORKERS))]
+        # Workers are killed when done, so their temporary fonts go where the pool can remove them.
+        self._scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        self._workers = [_Worker(setup, self._scratch.name) for _ in range(min(usable_cores(), _MOST_WORKERS))]
         self._idle: LifoQueue[_Worker] = LifoQueue()
         for worker in self._workers:
             self._idle.put(worker)
@@ -75,6 +81,7 @@ class RenderPool:
         self._threads.shutdown(cancel_futures=True)
         for worker in self._workers:
             worker.stop()
+        self._scratch.cleanup()
 
     def warm_up(self) -> Future[Report]:
         """Start a worker in the background. The result raises SetupError if reports cannot be made here."""

@@ -48,7 +48,7 @@ def main() -> None:
 
     from tonguereport.report.pages import ReportMaker
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C means.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows sends Ctrl-C to workers too.
     cv2.setNumThreads(0)
     # Whatever a library prints must not be taken for an answer.
     questions, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")

@@ -18,6 +18,8 @@ from tonguereport.report.spreadsheet import to_csv
 from tonguereport.report.templating import Templates, percent
 from tonguereport.verdict import Verdict, verdict_of
 
+# results.json is written last, so that a program that waits for it finds everything else in place.
+OVERVIEW_FILES = ("index.html", "results.csv", "results.json")
 _COLUMNS = (
     *("file", "patient_id", "patient_name", "physician", "visit_date", "status", "finding", "borderline", "grade"),
     *("probability", "regions", "reason", "identified", "matched_by", "conflict", "pdf", "html", "sha256"),
@@ -105,8 +107,7 @@ def publish(day: Day, look: Look, outbox: Outbox, combined: bool) -> dict[str, s
     rows = sorted(day.rows, key=lambda row: row.needs, reverse=True)
     review = _review_data(day, rows, say) if day.inbox else None
     page = templates.render("worklist.html", day=day, rows=rows, review=review, combined=names.get("combined"))
-    # results.json comes last, so that a program that waits for it finds everything else in place.
-    for name, content in (("index.html", page.encode()), ("results.csv", table), ("results.json", results)):
+    for name, content in zip(OVERVIEW_FILES, (page.encode(), table, results), strict=True):
         outbox.write(
             f"{kept}/{name}", content.replace(b'<base href="./">', b'<base href="../../">', name == "index.html")
         )

@@ -2,8 +2,8 @@
 
 This is Winograd's F(4x4, 3x3) (Lavin and Gray, 2016) written as matrix products. On processors without bfloat16,
 torch convolves directly, and nearly all of the paper CNN's training time goes there. Photos pass one at a time,
-so that the intermediate tensors stay in the processor's cache. Under the paper's recipe most channels soon stop
-firing, and since they add only zeros they are skipped. The results equal torch's own, up to rounding.
+so that the intermediate tensors stay in the processor's cache.
+The results equal torch's own, up to rounding.
 """
 
 from collections.abc import Iterable
@@ -38,13 +38,6 @@ def _as_image(tiles: Tensor, side: int) -> Tensor:
     return tiles.reshape(1, side, side, -1).permute(0, 3, 1, 2)
 
 
-def _nonzero_channels(values: Tensor) -> Tensor:
-    """The indices of channels, the last axis, that are not all zero. Never none, to keep shapes ordinary."""
-    used = values.detach().abs().flatten(0, -2).amax(0) > 0
-    used[0] = True
-    return used.nonzero()[:, 0]
-
-
 class _ConvPool(torch.autograd.Function):
     """Takes one square picture (y, x, channel) and transformed kernels (36, inputs, outputs)."""
 
@@ -62,15 +55,12 @@ class _ConvPool(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
         spectrum, kernels, winners = ctx.saved_tensors
-        used = _nonzero_channels(gradient)
-        across, inputs, outputs = len(gradient) // 2, kernels.shape[1], len(used)
-        winners = _as_image(winners.permute(0, 2, 3, 1).view(-1, kernels.shape[2])[:, used], 2)
-        gradient = gradient.flatten(0, 1)[:, used]
+        across, (_, inputs, outputs) = len(gradient) // 2, kernels.shape
         pooled = _as_image(gradient.reshape(across, 2, across, 2, outputs).permute(1, 3, 0, 2, 4), 2)
         shaped = _as_image(gradient.new_empty(16, pooled.shape[1]), 4)
         convolved = torch.ops.aten.max_pool2d_with_indices_backward(pooled, shaped, 2, 2, 0, 1, False, winners)
         products = _both_axes(_OUTPUT.T, convolved.permute(0, 2, 3, 1)).view(36, -1, outputs)
-        tiles = _both_axes(_INPUT.T, torch.bmm(products, kernels[..., used].mT))
+        tiles = _both_axes(_INPUT.T, torch.bmm(products, kernels.mT))
         tiles = tiles.view(6, 6, across, across, inputs).permute(2, 0, 3, 1, 4)
         # Neighbouring tiles overlap by two pixels.
         padded = gradient.new_zeros(across + 1, 4, across + 1, 4, inputs)
@@ -78,23 +68,33 @@ class _ConvPool(torch.autograd.Function):
         padded[1:, :2, :-1] += tiles[:, 4:, :, :4]
         padded[:-1, :, 1:, :2] += tiles[:, :4, :, 4:]
         padded[1:, :2, 1:, :2] += tiles[:, 4:, :, 4:]
-        kernel_gradient = torch.zeros_like(kernels).index_copy_(2, used, torch.bmm(spectrum.mT, products))
-        return padded.flatten(2, 3).flatten(0, 1)[1:-3, 1:-3], kernel_gradient
+        return padded.flatten(2, 3).flatten(0, 1)[1:-3, 1:-3], torch.bmm(spectrum.mT, products)
+
+
+def _first_conv_pool(picture: Tensor, weight: Tensor) -> Tensor:
+    """With three input channels tiles gain nothing, but a plain product still beats torch's weight gradient."""
+    patches = functional.pad(picture, (0, 0, 1, 1, 1, 1)).unfold(0, 3, 1).unfold(1, 3, 1).permute(0, 1, 3, 4, 2)
+    convolved = patches.flatten(2) @ weight.flatten(0, 2)
+    return functional.max_pool2d(convolved[None].permute(0, 3, 1, 2), 2).permute(0, 2, 3, 1).squeeze(0)
 
 
 def pooled_features(images: Tensor, layers: Iterable[Any]) -> Tensor:
     """Each convolution, pooling and ReLU in turn, which equals the paper's order of ReLU and then pooling."""
-    first, *others = layers
-    features = functional.max_pool2d(first(images), 2).relu_()
-    for layer in others:
-        size = features.shape[-1]
-        if layer.kernel_size != (3, 3) or size % 4 or not images.is_cpu or torch.is_autocast_enabled("cpu"):
+    features = images
+    for layer in layers:
+        if (
+            layer.kernel_size != (3, 3)
+            or features.shape[-1] % 4
+            or not images.is_cpu
+            or torch.is_autocast_enabled("cpu")
+        ):
             features = functional.max_pool2d(layer(features), 2).relu_()
             continue
         pictures, weight = features.permute(0, 2, 3, 1), layer.weight.permute(2, 3, 1, 0)
-        if len(firing := _nonzero_channels(pictures)) < layer.in_channels * 0.8:
-            pictures, weight = pictures.index_select(3, firing), weight.index_select(2, firing)
-        kernels = _both_axes(_KERNEL, weight).view(36, -1, layer.out_channels)
-        pooled = torch.stack([_ConvPool.apply(picture, kernels) for picture in pictures])
-        features = pooled.add_(layer.bias).relu_().permute(0, 3, 1, 2)
+        if features is images:
+            pooled = [_first_conv_pool(picture, weight) for picture in pictures]
+        else:
+            kernels = _both_axes(_KERNEL, weight).view(36, layer.in_channels, -1)
+            pooled = [_ConvPool.apply(picture, kernels) for picture in pictures]
+        features = torch.stack(pooled).add_(layer.bias).relu_().permute(0, 3, 1, 2)
     return features
