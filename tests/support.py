@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 import pypdf
 from click.testing import CliRunner
-from phantoms import LIGHT_MARKS, SEVERE_MARKS, draw_phantom
 from PIL import Image
 
+from phantoms import LIGHT_MARKS, SEVERE_MARKS, draw_phantom
 from tonguereport.cli import main
 from tonguereport.intake.photos import Photo
 from tonguereport.pictures import to_jpeg, to_png

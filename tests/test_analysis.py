@@ -5,8 +5,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from pytorch_grad_cam import GradCAM
-from support import analyser, assess, phantom
 
+from support import analyser, assess, phantom
 from tonguereport.analysis.analyser import Analyser
 from tonguereport.analysis.crops import CROP_SIZE, INSET, Preprocessing, centre, crop_tongue
 from tonguereport.analysis.device import colour_planes, upload

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
-from support import COMMAND, ROOT, cli, put_photo, results
 
+from support import COMMAND, ROOT, cli, put_photo, results
 from tonguereport.analysis.analyser import Analyser
 from tonguereport.archive.store import open_store
 from tonguereport.training.dataset import read_examples
@@ -111,6 +111,7 @@ def test_a_new_model_adds_a_version_and_the_review_stands(two_visits):
     put_photo("in/P1.jpg", variant=5, taken="2027-01-02")
     cli(*RUN)
     assert "Clear marks." in report_of("P1.jpg")
+    assert {one["model"]["name"] for one in listed()} == {"default"}
 
 
 def test_conflicting_reviews_are_named_and_the_first_stands(two_visits):
@@ -156,10 +157,36 @@ def test_an_id_that_returns_under_another_name_is_not_linked(two_visits):
     assert not results()["P2.jpg"]["identified"] and len(listed("--patient", "P2")) == 1
 
 
-def test_a_typo_in_a_name_can_be_mended(two_visits):
-    roster("P2,Li Wen,other.jpg")
-    cli(*RUN)
+def test_a_name_is_mended_only_by_a_row_of_that_day(two_visits):
+    roster("P1,Somebody Else,old.jpg", "P1,Somebody Else,new.jpg")
+    Path("in/new.jpg").unlink()
+    assert "stays as it was filed" in cli(*RUN, expect=3)
+    assert {one["patient_name"] for one in listed("--patient", "P1")} == {"Wangfang"}
+    Path("in/patients.csv").write_text("patient_id,name,image,visit_date\nP2,Li Wen,other.jpg,2027-01-02")
+    assert "was changed" in cli(*RUN)
     assert listed("--patient", "P2")[0]["patient_name"] == "Li Wen"
+
+
+@pytest.mark.parametrize(
+    ("row", "code"), [("P1,a.jpg,3/2/2027", 0), ("P2,a.jpg,2027-01-03", 3), ("P3,b.jpg,2027-01-02", 0)]
+)
+def test_a_faulty_later_or_afternoon_roster_moves_no_photo(row, code):
+    put_photo("in/a.jpg")
+    for rows, expected in (("P1,a.jpg,2027-01-02", 0), (row, code)):
+        Path("in/patients.csv").write_text(f"patient_id,image,visit_date\n{rows}")
+        cli(*RUN, expect=expected)
+    assert [(one["patient_id"], one["visit_date"]) for one in listed()] == [("P1", "2027-01-02")]
+    assert len(list(Path("reports").glob("*/P1_*"))) == 1
+
+
+def test_a_wrong_report_is_withdrawn_in_every_format_and_folder(two_visits):
+    cli(*RUN, "--out", "first", "--format", "pdf", "--combined")
+    Path("in/old.jpg").rename("in/P2.jpg")
+    roster("P1,Wangfang,new.jpg", "P2,Liwei,other.jpg")
+    cli(*RUN)
+    assert [path.name[:2] for path in Path("first").rglob("*.pdf")] == ["P2"]
+    archive("export", "--patient", "P2", "--out", "export")
+    assert b"old.jpg" not in Path("export/records.json").read_bytes()
 
 
 def test_labels_are_a_data_set_without_names_or_metadata(two_visits):

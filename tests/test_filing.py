@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import DATE
 
+from support import DATE
 from tonguereport.errors import UsageError
 from tonguereport.intake.filing import Naming, file_photos
 from tonguereport.intake.roster import Roster, read_roster
@@ -53,6 +53,7 @@ def test_without_roster_or_option_nobody_is_identified():
         ("0007", "IMG_0007.jpg", None),
         ("2", "舌象 (2).jpg", None),
         ("02 01", "2027/01/02/a.jpg", None),
+        ("12", "01/12/IMG_1.jpg", None),
         ("12", "0012.jpg", None),
         ("P1 P2", "P1/P2.jpg", "several_patients"),
         ("P1 P1-2", "P1-2.jpg", "several_patients"),
@@ -138,6 +139,8 @@ def test_options_say_where_the_id_is():
     ]
     assert outcomes(files, patient_from="folder") == ["P1", "P1", "P2", None, None, None]
     assert outcomes(["P1/front/a.jpg", "P2/front/a.jpg"], patient_from="folder") == ["several_folders"] * 2
+    assert outcomes(["P1/tongue/a.jpg"], "patient_id\nP1", patient_from="folder") == ["several_patients"]
+    assert outcomes(["January/2027-01-02 Wang/a.jpg", "DrLi/20270102-01/a.jpg"], patient_from="folder") == [None] * 2
 
 
 @pytest.mark.parametrize(

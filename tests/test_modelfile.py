@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import safetensors.numpy
-from support import cli
 
+from support import cli
 from tonguereport.analysis import modelfile
 from tonguereport.analysis.modelfile import load_model
 from tonguereport.errors import ModelError

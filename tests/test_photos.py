@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageCms, ImageFile
-from support import DATE, analyser, phantom, put_photo
 
+from support import DATE, analyser, phantom, put_photo
 from tonguereport.errors import InputError
 from tonguereport.intake.photos import UnreadablePhotoError, decode_photo, read_photo, survey
 from tonguereport.intake.scan import scan, survey_file

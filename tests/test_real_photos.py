@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 import torch
-from support import cli, results
 
+from support import cli, results
 from tonguereport.analysis.modelfile import load_model
 from tonguereport.progress import silent
 from tonguereport.training.dataset import Example, read_examples

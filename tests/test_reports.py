@@ -13,8 +13,8 @@ import numpy as np
 import pypdf
 import pytest
 from PIL import Image
-from support import DATE, MODEL, PATIENT, made_up_capture, pdf_pages, phantom
 
+from support import DATE, MODEL, PATIENT, made_up_capture, pdf_pages, phantom
 from tonguereport.errors import InputError
 from tonguereport.messages import catalogue
 from tonguereport.options import Options
@@ -81,6 +81,12 @@ def test_a_usual_visit_is_one_page_with_everything_on_it():
         ([{"probability": None}], ["Could not assess", "blurred", "wipe the lens"], ["ot tooth-marked", "%"]),
         ([{"probability": None}, {}], ["Tooth-marked, light", "Not used: photo1.jpg"], ["Could not assess"]),
         ([{"probability": 0.1}, {}], ["Photos disagree", "1 of 2 photos"], []),
+        (
+            [{"review": REVIEW}, {"review": replace(REVIEW, finding="not_tooth_marked")}],
+            ["conclusion Photos disagree"],
+            [],
+        ),
+        ([{"probability": None, "review": replace(REVIEW, finding="unassessable")}, {}], ["Not yet reviewed"], []),
         ([{"patient": None}], ["Unidentified photo", "photo1.jpg"], ["王芳"]),
         ([{"review": REVIEW}], ["conclusion Tooth-marked, severe", "Dr Chen", "Seen.", "struck"], ["Not yet reviewed"]),
     ],

@@ -7,8 +7,8 @@ import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import DATE
 
+from support import DATE
 from tonguereport.errors import InputError
 from tonguereport.intake.dates import date_in_path, parse_date
 from tonguereport.intake.roster import read_roster
@@ -58,6 +58,11 @@ def test_quoted_text_and_a_row_of_totals():
     assert entry.patient.notes == "tired, cold;"
 
 
+def test_ignored_columns_are_named():
+    (notice,) = roster_of("patient_id,day seen\nP1,2027-01-02\n").notices
+    assert notice.values == {"headings": "day seen"}
+
+
 def test_a_workbook_is_read_as_excel_shows_it():
     book = openpyxl.Workbook()
     book.active.append(["About this file"])
@@ -100,7 +105,8 @@ def test_faulty_rows_are_named(rows, notice):
         (b"name\nA\n", "no column headed patient_id"),
         (b"patient_id,name,name\nP1,A,B\n", "two columns"),
         (b"patient_id,name\nP1,Li, Wei\n", "row 2, has more cells"),
-        (b'patient_id,notes\nP1,"open\nP2,private\n', "row 2, opens a quotation mark"),
+        (b'patient_id,notes\nP1,"open\nP2,private\n', "row 2, has a quotation mark"),
+        (b'patient_id,notes\nP1,"open\nP2,private\nP3,"dry"\n', "row 2, has a quotation mark"),
         (b"PK\x03\x04broken", "damaged"),
         (b"\xd0\xcf\x11\xe0old", "old or password-protected"),
     ],

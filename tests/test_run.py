@@ -17,9 +17,9 @@ from pathlib import Path
 import pypdf
 import pytest
 from PIL import Image
-from support import COMMAND, cli, pdf_pages, phantom, process, put_photo, results
 
 import tonguereport
+from support import COMMAND, cli, pdf_pages, phantom, process, put_photo, results
 from tonguereport.report import pool
 
 HTML = ("--format", "html")
@@ -178,6 +178,8 @@ def test_a_corrected_roster_withdraws_the_wrong_report_but_a_missing_one_does_no
     Path("in/patients.csv").write_text("patient_id,image\nP2,a.jpg")
     assert "Withdrew" in cli("run", "in", *HTML)
     put_photo("in/P2.jpg", variant=1)
+    cli("run", "in", "--format", "none")
+    assert reports() == ["P2"]
     cli("run", "in", *HTML)
     assert reports() == ["P2"]
     Path("in/patients.csv").unlink()

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from sklearn import metrics as reference
-from support import cli, made_up_capture, phantom, put_photo, results
 
+from support import cli, made_up_capture, phantom, put_photo, results
 from tonguereport.analysis.modelfile import load_model
 from tonguereport.analysis.networks.paper import PaperCnn
 from tonguereport.errors import InputError

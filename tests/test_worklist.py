@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from support import DATE, MODEL, cli, made_up_capture, pdf_pages, results
-
 from tonguereport.options import Options
 from tonguereport.records import Patient, Visit
 from tonguereport.report.figures import thumbnail

@@ -30,7 +30,7 @@ def assess_all(
             capture = Capture(photo, filing, assessment, model)
             yield keeper.keep(capture, original) if original else capture
         else:
-            yield keeper.recall(photo, filing)
+            yield keeper.recall(photo, filing, model)
 
 
 def _analysed(fresh: dict[PhotoFile, Path], analyser: "Analyser") -> Iterator[tuple[Assessment, bytes | None]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from tonguereport.archive.keeper import Keeper
 from tonguereport.records import Note, Report, Visit
@@ -38,10 +39,17 @@ class Issuer:
 
     def bring_up_to_date(self, rows: Sequence[Row]) -> list[Note]:
         """Reissue other visits that decisions or refiled photos have outdated, and withdraw what is now wrong."""
-        visits, refiled = self.keeper.outdated({one.photo.sha256 for row in rows for one in row.visit.captures})
-        reissued = list(self.issue(visits))
-        self.outbox.withdraw_stale([row.visit for row in (*rows, *reissued)], refiled)
-        if self.formats and not any(row.failure for row in reissued):
+        reissued = list(
+            self.issue(self.keeper.outdated({one.photo.sha256 for row in rows for one in row.visit.captures}))
+        )
+        for report in self.keeper.withdrawn():
+            self.outbox.withdraw_copies(Path(report.out), report.date, report.stem, report.files, report.patient_id)
+        self.outbox.remove_stale([(row.visit, row.reports.keys()) for row in (*rows, *reissued)])
+        if (
+            self.formats
+            and not any(row.failure for row in reissued)
+            and not any(one.is_fault for one in self.outbox.notices)
+        ):
             self.keeper.mark_up_to_date()
         notices = [Note("notice.reissued", {"file": name}) for row in reissued for name in row.reports.values()]
         return notices + [row.failure for row in reissued if row.failure]

@@ -106,7 +106,7 @@ def review(decisions: Path, options: Options) -> list[Note]:
         catalogue, outbox = Catalogue(store), Outbox(Path(options.out), None)
         notices = take_in(catalogue, decisions) or [Note("notice.decisions_known", {"file": printable(decisions.name)})]
         reissues = Issuer(look, options.formats, pool, ArchiveKeeper(catalogue), outbox).bring_up_to_date([])
-    return [*notices, *reissues, *outbox.notices]
+    return [*notices, *reissues, *outbox.notices, Note("notice.worklist_waits")]
 
 
 def _visit_key(photo: PhotoFile, filing: Filing) -> tuple[object, bool, str]:

@@ -118,8 +118,8 @@ class Filing:
 
     @property
     def disputed(self) -> bool:
-        """Whether the conflict casts doubt on an earlier filing too. Another day's roster does not."""
-        return self.conflict is not None and self.conflict.key not in ("conflict.other_day", "conflict.several_files")
+        """Whether the photo is claimed for several patients. Other conflicts cast no doubt on an earlier filing."""
+        return self.conflict is not None and self.conflict.name in ("several_patients", "same_photo")
 
 
 Filed = tuple[PhotoFile, Filing]

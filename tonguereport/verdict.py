@@ -18,17 +18,21 @@ class Verdict:
     borderline: bool
     grades: tuple[Grade, ...]
     review: Review | None
+    reviews_differ: bool
 
 
 def verdict_of(visit: Visit) -> Verdict:
     """A good photo settles the visit's retakes. Photos that disagree are `mixed`: none of them is preferred."""
     assessed = tuple(one for one in visit.readable if one.assessment.status == "assessed")
     reviews = [one.review for one in visit.readable if one.review]
-    # Calling one photo unassessable does not withdraw a conclusion drawn from another.
-    review = max(reviews, key=lambda one: (one.finding != "unassessable", one.at), default=None)
+    conclusions = [one for one in reviews if one.finding != "unassessable"]
+    # Calling one photo unassessable says nothing of the visit's other photos.
+    standing = conclusions or (reviews if all(one.review for one in assessed) else [])
+    review = max(standing, key=lambda one: one.at, default=None)
+    reviews_differ = len({one.finding for one in conclusions}) > 1
     if not assessed:
         lead = (visit.readable or visit.captures)[-1]
-        return Verdict("retake" if visit.readable else "unreadable", lead, (), False, (), review)
+        return Verdict("retake" if visit.readable else "unreadable", lead, (), False, (), review, reviews_differ)
     results = [one.assessment for one in assessed]
     findings = {result.finding for result in results if result.finding}
     return Verdict(
@@ -38,6 +42,7 @@ def verdict_of(visit: Visit) -> Verdict:
         borderline=all(result.borderline for result in results),
         grades=tuple(sorted({result.grade for result in results if result.grade and result.grade != "none"})),
         review=review,
+        reviews_differ=reviews_differ,
     )
 
 

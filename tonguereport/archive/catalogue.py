@@ -8,7 +8,7 @@ from itertools import groupby
 import msgspec
 
 from tonguereport.archive.store import Record, Store
-from tonguereport.records import Capture, Filing, Review, Visit
+from tonguereport.records import Capture, Filing, ModelInfo, Review, Visit
 from tonguereport.verdict import verdict_of
 
 _IS_CURRENT = """kind = 'capture' AND id = (
@@ -22,6 +22,7 @@ class Issued:
     id: str
     stem: str
     patient_id: str | None
+    date: datetime.date
     photos: tuple[str, ...]
     history: tuple[str, ...]
     files: Mapping[str, str]
@@ -47,7 +48,7 @@ class Catalogue:
         where = f"{'patient = ? AND' * len(whose)} date BETWEEN ? AND ? AND {_IS_CURRENT} ORDER BY date, id"
         return map(self._reviewed, self.store.select(where, *whose, *span))
 
-    def versions(self, photo: str) -> list[tuple[Record, Capture]]:
+    def versions(self, photo: str | None) -> list[tuple[Record, Capture]]:
         records = self.store.select("photo = ? AND kind = 'capture' ORDER BY id", photo)
         return [(record, msgspec.json.decode(record.body, type=Capture)) for record in records]
 
@@ -78,14 +79,21 @@ class Catalogue:
         self._add_version(replace(capture, filing=filing), record.files.split())
         patient_id = filing.patient.id if filing.patient else None
         moved = (capture.patient_id, former.date) != (patient_id, filing.date)
-        self.mark_outdated(photo, former.date if moved else None)
+        self.mark_outdated(photo)
         for owner in filter(None, {capture.patient_id, patient_id} if moved else ()):
             for other in list(self.captures(owner, min(former.date, filing.date))):
                 self.mark_outdated(other.photo.sha256)
 
-    def mark_outdated(self, photo: str | None, former_date: datetime.date | None = None) -> None:
+    def reinstate(self, capture: Capture, model: ModelInfo) -> None:
+        """Make what a model found before the current version again, without analysing anew."""
+        record, version = next(
+            one for one in self.versions(capture.photo.sha256) if one[1].model.sha256 == model.sha256
+        )
+        self._add_version(replace(capture, assessment=version.assessment, model=version.model), record.files.split())
+
+    def mark_outdated(self, photo: str | None) -> None:
         """Kept in the database, so that a run that is killed still leaves the reissuing to the next."""
-        self.store.database.execute("REPLACE INTO outdated VALUES (?, ?)", (photo, str(former_date or "")))
+        self.store.database.execute("REPLACE INTO outdated VALUES (?)", (photo,))
 
     def whole_visit(self, captures: tuple[Capture, ...]) -> Visit:
         """These captures, with the visit's other archived photos and the patient's earlier visits."""
@@ -126,9 +134,14 @@ class Catalogue:
         }
 
     def is_withdrawn(self, report: Issued) -> bool:
-        """Whether the report speaks of a photo that has since turned out to be someone else's."""
-        records = (self.store.latest("capture", photo) for photo in (*report.photos, *report.history))
-        return any(record is None or record.patient != report.patient_id for record in records)
+        """Whether the report speaks of a photo that has since turned out to be someone else's, or of another day."""
+        now = {photo: self.store.latest("capture", photo) for photo in (*report.photos, *report.history)}
+        return not all(
+            record
+            and record.patient == report.patient_id
+            and (record.date == str(report.date) or photo in report.history)
+            for photo, record in now.items()
+        )
 
     def _add_version(self, capture: Capture, files: list[str]) -> None:
         body = replace(capture, review=None)

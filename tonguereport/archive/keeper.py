@@ -1,6 +1,5 @@
 """What a run remembers. `Keeper` remembers nothing, so the pipeline reads the same with and without an archive."""
 
-import datetime
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -23,7 +22,7 @@ class Keeper:
     def knows(self, photo: PhotoFile, model: ModelInfo) -> bool:
         return False
 
-    def recall(self, photo: PhotoFile, filing: Filing) -> Capture:
+    def recall(self, photo: PhotoFile, filing: Filing, model: ModelInfo) -> Capture:
         raise LookupError(photo.file)
 
     def keep(self, capture: Capture, original: bytes) -> Capture:
@@ -39,9 +38,13 @@ class Keeper:
     def keep_report(self, visit: Visit, report: Report, stem: str, out: Path, lang: str) -> None:
         pass
 
-    def outdated(self, done: Collection[str | None]) -> tuple[Iterator[Visit], set[tuple[str, datetime.date]]]:
-        """Visits besides those of the photos `done` whose reports need reissuing, and refiled photos' former days."""
-        return iter(()), set()
+    def outdated(self, done: Collection[str | None]) -> Iterator[Visit]:
+        """The visits whose reports need reissuing, besides those of the photos `done`."""
+        return iter(())
+
+    def withdrawn(self) -> list[Issued]:
+        """The reports that refiling has made wrong since the archive was last up to date."""
+        return []
 
     def mark_up_to_date(self) -> None:
         pass
@@ -60,19 +63,22 @@ class ArchiveKeeper(Keeper):
         return [(photo, decided.get(photo.sha256, filing)) for photo, filing in allowed], notices + refilings
 
     def knows(self, photo: PhotoFile, model: ModelInfo) -> bool:
-        capture = self._catalogue.capture(photo.sha256)
-        return capture is not None and capture.model.sha256 == model.sha256
+        return any(version.model.sha256 == model.sha256 for _, version in self._catalogue.versions(photo.sha256))
 
-    def recall(self, photo: PhotoFile, filing: Filing) -> Capture:
+    def recall(self, photo: PhotoFile, filing: Filing, model: ModelInfo) -> Capture:
         capture = self._catalogue.capture(photo.sha256)
         assert capture
+        if capture.model.sha256 != model.sha256:
+            with self._store.transaction():
+                self._catalogue.reinstate(capture, model)
+            return self.recall(photo, filing, model)
         return replace(self._catalogue.with_picture(capture), photo=photo, filing=filing)
 
     def keep(self, capture: Capture, original: bytes) -> Capture:
         if not self.knows(capture.photo, capture.model):  # A copy under another name may have come first.
             with self._store.transaction():
                 self._catalogue.add(capture, original)
-        return self.recall(capture.photo, capture.filing)
+        return self.recall(capture.photo, capture.filing, capture.model)
 
     def whole_visit(self, captures: tuple[Capture, ...]) -> Visit:
         return self._catalogue.whole_visit(captures)
@@ -89,22 +95,26 @@ class ArchiveKeeper(Keeper):
         with self._store.transaction():
             files = {kind: self._store.put(content) for kind, content in report.files.items()}
             place = printable(str(out.resolve()))
-            issued = Issued(report.id, stem, visit.captures[0].patient_id, own, history, files, place, lang)
+            issued = Issued(report.id, stem, visit.captures[0].patient_id, visit.date, own, history, files, place, lang)
             if issued not in (earlier for _, earlier in self._catalogue.issued(own[0])):
                 self._catalogue.add_issued(visit, issued)
 
-    def outdated(self, done: Collection[str | None]) -> tuple[Iterator[Visit], set[tuple[str, datetime.date]]]:
-        rows = self._store.database.execute("SELECT photo, former_date FROM outdated").fetchall()
-        captures = filter(None, (self._catalogue.capture(photo) for photo, _ in rows if photo not in done))
+    def outdated(self, done: Collection[str | None]) -> Iterator[Visit]:
+        captures = filter(None, (self._catalogue.capture(photo) for photo in self._outdated() if photo not in done))
         leads = {(one.patient_id or one.photo.sha256, one.filing.date): one for one in captures}
-        visits = (self.whole_visit((self._catalogue.with_picture(lead),)) for lead in leads.values())
-        return visits, {(photo, datetime.date.fromisoformat(date)) for photo, date in rows if date}
+        return (self.whole_visit((self._catalogue.with_picture(lead),)) for lead in leads.values())
+
+    def withdrawn(self) -> list[Issued]:
+        reports = (report for photo in self._outdated() for _, report in self._catalogue.issued(photo))
+        return list(filter(self._catalogue.is_withdrawn, reports))
 
     def mark_up_to_date(self) -> None:
-        with self._store.transaction():
-            self._store.database.execute(
-                "DELETE FROM outdated WHERE 1"
-            )  # Without WHERE, even an empty table is written.
+        if self._outdated():
+            with self._store.transaction():
+                self._store.database.execute("DELETE FROM outdated")
+
+    def _outdated(self) -> list[str]:
+        return [photo for (photo,) in self._store.database.execute("SELECT photo FROM outdated")]
 
 
 @contextmanager

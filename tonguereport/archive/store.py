@@ -38,7 +38,7 @@ CREATE TABLE records (
 CREATE INDEX by_photo ON records (photo, kind);
 CREATE INDEX by_patient ON records (patient, kind, date);
 CREATE INDEX by_date ON records (kind, date);
-CREATE TABLE outdated (photo TEXT NOT NULL, former_date TEXT NOT NULL, PRIMARY KEY (photo, former_date));
+CREATE TABLE outdated (photo TEXT PRIMARY KEY);
 PRAGMA user_version = {SCHEMA_VERSION};
 COMMIT;
 """

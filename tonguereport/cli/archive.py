@@ -151,8 +151,8 @@ def export(patient: str | None, first: Day, last: Day, out: Path, **location: An
 
 @archive.command()
 @click.argument("decisions", metavar="FILE", type=PATH)
-@click.option("--out", type=PATH, help="Where reissued reports go [where the last report went].")
-@click.option("--format", type=click.Choice(choices("format")), help="Which reports to make [as the last report].")
+@click.option("--out", type=PATH, help="Where reissued reports go [as in the settings, or as the last report].")
+@click.option("--format", type=click.Choice(choices("format")), help="Which reports to make [likewise].")
 @common.lang_option
 @_location
 def review(decisions: Path, archive: Path | None, settings: Path | None, **given: Any) -> None:

@@ -28,7 +28,7 @@ _MOST_ROUTINE_LINES = 20
 @click.option("--roster", type=PATH, help="A CSV or XLSX list of patients [patients.csv or .xlsx in PHOTOS].")
 @click.option("--patient-from", type=click.Choice(choices("patient_from")), help="Which name is the patient's id.")
 @click.option("--patient-pattern", metavar="REGEX", help="Finds the id in a photo's path, as a group named id.")
-@click.option("--date", type=common.date, help="The visit date, or 'today' [each photo's own].")
+@click.option("--date", type=common.date, help="The visit date of every photo [each photo's own].")
 @common.archive_option
 @click.option("--inbox", type=PATH, help="Where files of decisions are taken from [inbox in the output folder].")
 @click.option("--templates", type=PATH, help="A folder of templates to use in place of the shipped ones.")

@@ -27,7 +27,7 @@ def date(text: str) -> datetime.date:
     """Click takes a function as an option's type, and shows its name in the help."""
     from tonguereport.intake.dates import parse_date
 
-    if parsed := datetime.date.today() if text == "today" else parse_date(text):
+    if parsed := parse_date(text):
         return parsed
     raise ValueError(f"{text!r} is not a date, or is ambiguous. Write it as 2027-01-31.")
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
-from tonguereport.intake.dates import NESTED_DATE, date_in_path
+from tonguereport.intake.dates import NESTED_DATE, date_in_path, is_only_a_date
 from tonguereport.intake.roster import normal_id
 from tonguereport.records import PhotoFile
 
@@ -27,8 +27,8 @@ def named_folders(photo: PhotoFile, known_ids: Collection[str]) -> list[str]:
     folders = path_parts(photo.file)[:-1]
     while folders and (folder := folders[-1]) not in known_ids:
         day = date_in_path(folder) if folder[:1].isdigit() else None
-        if day and folder.isdigit() and day not in (photo.taken, photo.modified):
-            return []  # 20240315 may be a day or a patient's number.
+        if day and (not is_only_a_date(folder) or (folder.isdigit() and day not in (photo.taken, photo.modified))):
+            return []  # 20240315 or "2027-01-02 Wang" may name a day or a patient.
         if not day and not _CAMERA_FOLDER.fullmatch(folder):
             break
         folders.pop()

@@ -10,8 +10,8 @@ from dateutil import parser
 
 _YEAR_FIRST = re.compile(r"(\d{4})(?:\s*[-/.年]\s*(\d\d?)\s*[-/.月]\s*(\d\d?)|(\d\d)(\d\d))(?!\d)")
 _IN_PATH = re.compile(r"(?<!\d)(20\d\d)(?:[-_. /年](\d\d?)[-_. /月](\d\d?)|(\d\d)(\d\d)(?:\d{6})?)(?!\d)")
-#: Folders that spell a date between them, such as 2027/01/02 or 2027-01/02.
-NESTED_DATE = re.compile(r"(?:^|(?<=/))20\d\d年?[-/](?:0?[1-9]|1[0-2])月?/(?:[0-3]?\d日?/)?")
+#: Folders that spell a date between them, such as 2027/01/02, 2027-01/02 or 01/02.
+NESTED_DATE = re.compile(r"(?:^|(?<=/))(?:20\d\d年?[-/](?:0?[1-9]|1[0-2])月?/(?:[0-3]?\d日?/)?|[01]\d/[0-3]\d/)")
 
 
 def parse_date(text: str) -> datetime.date | None:
@@ -38,6 +38,10 @@ def date_in_path(path: str, ids: Sequence[str] = ()) -> datetime.date | None:
         path = re.sub(rf"(?<!\d){re.escape(patient_id)}(?!\d)", "#", path) if len(patient_id) >= 8 else path
     dates = [date for match in _IN_PATH.finditer(path) if (date := _date(match))]
     return dates[-1] if dates else None
+
+
+def is_only_a_date(name: str) -> bool:
+    return bool(_IN_PATH.fullmatch(name.removesuffix("日")))
 
 
 def _date(match: re.Match[str]) -> datetime.date | None:

@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from tonguereport.errors import UsageError
-from tonguereport.intake.clues import FileIndex, IdIndex, named_folders
+from tonguereport.intake.clues import FileIndex, IdIndex, named_folders, path_parts
 from tonguereport.intake.dates import date_in_path
 from tonguereport.intake.roster import Entry, Roster, normal_id, patient_at_visit
 from tonguereport.records import DateSource, Filed, Filing, Match, Note, Patient, PhotoFile
@@ -35,6 +35,12 @@ class Naming:
             raise UsageError(f"--patient-pattern is not a regular expression: {error}.") from error
         if "id" not in groups:
             raise UsageError("--patient-pattern needs a group named id, as in '(?P<id>P[0-9]+)'.")
+
+
+class _Claim(NamedTuple):
+    patient_id: str
+    matched_by: Match
+    rows: list[Entry]
 
 
 class _DoubtError(Exception):
@@ -78,8 +84,7 @@ class _Clerk:
 
     def file(self, photo: PhotoFile) -> Filing:
         stated = self._stated_id(photo)
-        said = self.naming.patient_from or self.naming.pattern
-        in_path = [stated] if stated else [] if said else self.ids.in_path(photo.file)
+        in_path = self._ids_in_path(photo.file, stated)
         path_date = date_in_path(f"{self.folder_name}|{photo.file}", in_path)
         own_date = photo.taken or path_date
 
@@ -93,7 +98,7 @@ class _Clerk:
             claim = self._claim(photo.file, in_path, own_date or self.naming.date)
         except _DoubtError as doubt:
             return replace(dated(), conflict=doubt.note)
-        if claim is None or not claim[2]:
+        if claim is None or not claim.rows:
             self._note_absence(photo.file, stated)
         if claim is None:
             return dated()
@@ -116,8 +121,16 @@ class _Clerk:
             return next(reversed(named_folders(photo, self.rows)), None)
         return normal_id(PurePosixPath(photo.file).stem) or None if self.naming.patient_from else None
 
-    def _claim(self, file: str, in_path: list[str], day: datetime.date | None) -> tuple[str, Match, list[Entry]] | None:
-        """The one patient that the photo fits, how, and the rows that it fits."""
+    def _ids_in_path(self, file: str, stated: str | None) -> list[str]:
+        if not (self.naming.patient_from or self.naming.pattern):
+            return self.ids.in_path(file)
+        if stated and self.naming.patient_from == "folder" and stated not in self.rows:
+            # In P1/tongue, the roster shows that the last folder is not the patient's.
+            return [stated, *(folder for folder in path_parts(file)[:-1] if folder in self.rows)]
+        return [stated] if stated else []
+
+    def _claim(self, file: str, in_path: list[str], day: datetime.date | None) -> _Claim | None:
+        """The one patient that the photo fits."""
         by_image = self.image_rows.get(file, [])
         current = [(entry, fits) for entry, fits in by_image if not day or entry.visit_date in (None, day)]
         if not in_path:
@@ -143,7 +156,7 @@ class _Clerk:
             # P1/front and P2/front are not one patient named front.
             raise _DoubtError(Note("conflict.several_folders", {"folder": patient_id}))
         stated: Match | None = "pattern" if self.naming.pattern else self.naming.patient_from
-        return patient_id, stated if stated and in_path else "roster_image" if named else "roster_id", rows
+        return _Claim(patient_id, stated if stated and in_path else "roster_image" if named else "roster_id", rows)
 
     def _note_absence(self, file: str, stated: str | None) -> None:
         if lookalike := self.ids.lookalike(file, stated):

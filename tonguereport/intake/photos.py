@@ -144,6 +144,8 @@ def _exif(image: Image.Image) -> Image.Exif:
 
 
 def _date_taken(image: Image.Image) -> datetime.date | None:
+    if image.format == "PNG" and "exif" not in image.info:
+        return None  # Pillow would decode the whole picture to look behind it.
     with suppress(Exception):
         # The plain DateTime tag is left alone: editors set it to the day of the edit.
         tags = _exif(image).get_ifd(ExifTags.IFD.Exif)

@@ -36,7 +36,18 @@ _HEADINGS = {
     ),
     "visit_date": (
         *("visit date", "date of visit", "exam date", "appointment date", "visit time", "就诊日期", "就診日期"),
-        *("就诊时间", "检查日期", "检查时间", "拍摄日期", "采集日期", "date", "日期"),
+        *(
+            "就诊时间",
+            "检查日期",
+            "检查时间",
+            "拍摄日期",
+            "采集日期",
+            "预约日期",
+            "门诊日期",
+            "挂号日期",
+            "date",
+            "日期",
+        ),
     ),
     "notes": ("notes", "备注", "備註", "remarks", "comments", "note", "remark", "comment", "说明"),
     "image": IMAGE_HEADINGS,
@@ -70,8 +81,11 @@ def find_roster(folder: Path) -> Path | None:
 
 
 def read_roster(path: Path) -> Roster:
-    entries, notices = [], []
-    for row in read_table(path, _HEADINGS, "patient_id"):
+    table, entries = read_table(path, _HEADINGS, "patient_id"), []
+    # A date under an unknown heading would silently switch off the check for yesterday's roster.
+    unknown = ", ".join(table.unknown_headings)
+    notices = [Note("roster.unknown_columns", {"headings": unknown})] if unknown else []
+    for row in table.rows:
         if folded(row.cells.get("patient_id", "")) in _PLACEHOLDERS:
             notices.append(Note("roster.no_id", {"row": row.line}))
         else:

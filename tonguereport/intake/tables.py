@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,6 @@ _HEADER_WITHIN = 30
 _DELIMITERS = ",;\t，|"
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "gb18030", "cp1252")
 _EXCEL_DIGITS = 15
-_END = "END"
 _TOTALS = ("total", "合计", "总计")
 
 Grid = list[tuple[int, list[str]]]
@@ -48,7 +48,13 @@ class Row:
     cells: dict[str, str]
 
 
-def read_table(path: Path, headings: Headings, required: str) -> list[Row]:
+@dataclass(frozen=True)
+class Table:
+    rows: list[Row]
+    unknown_headings: list[str]
+
+
+def read_table(path: Path, headings: Headings, required: str) -> Table:
     """The rows below the first line that has a heading for the column `required`."""
     try:
         if path.stat().st_size > MAX_MEGABYTES * 10**6:
@@ -59,21 +65,16 @@ def read_table(path: Path, headings: Headings, required: str) -> list[Row]:
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{path} is an old or password-protected Excel file. Save it as a plain XLSX or CSV file.")
     is_workbook = content.startswith(b"PK\x03\x04")
-    grids = _sheets(path, content) if is_workbook else _splittings(path, content)
+    grids = _sheets(path, content) if is_workbook else [_split(path, read_text(path, content), headings, required)]
     tables = [table for grid in grids if (table := _from_header(grid, headings, required))]
     if not tables:
-        names = ", ".join(dict.fromkeys([required, *(name for name in headings[required] if not name.isascii())][:2]))
+        names = " or ".join([required, *(name for name in headings[required] if not name.isascii())][:2])
         raise InputError(f"{path} has no column headed {names} in its first {_HEADER_WITHIN} rows.")
-    if is_workbook:
-        filled = [table for table in tables if len(table[0]) > 1] or tables[:1]
-        if len(filled) > 1:
-            raise InputError(f"{path} has several sheets with a {required} column. Keep one, or hide the others.")
-        return _rows(path, *filled[0])
-    (*grid, (line, last)), columns = max(tables, key=lambda table: len(table[1]))
-    if last != [_END]:
-        # It would swallow the rows below it, and print them as one patient's note.
-        raise InputError(f"{path}, row {line}, opens a quotation mark that is never closed.")
-    return _rows(path, grid, columns)
+    (grid, columns), *others = [table for table in tables if len(table[0]) > 1] or tables[:1]
+    if others:
+        raise InputError(f"{path} has several sheets with a {required} column. Keep one, or hide the others.")
+    unknown = [heading for index, heading in enumerate(grid[0][1]) if heading and index not in columns.values()]
+    return Table(_rows(path, grid, columns), unknown)
 
 
 def folded(text: str) -> str:
@@ -125,15 +126,29 @@ def read_text(path: Path, content: bytes) -> str:
         raise InputError(f"{path} is not UTF-8, UTF-16, GBK or Western text. Save it as UTF-8.") from error
 
 
-def _splittings(path: Path, content: bytes) -> Iterator[Grid]:
-    """The file and a closing row, split at each usual delimiter. The right one finds the most headings."""
-    text = read_text(path, content)
-    for delimiter in [one for one in _DELIMITERS if one in text] or ",":
-        lines = io.StringIO(f"{text}\n{_END}", newline=None)
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+def _split(path: Path, text: str, headings: Headings, required: str) -> Grid:
+    """Split the text at the delimiter that finds the most headings."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+
+    def parse(delimiter: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
+        unpadded = io.StringIO(re.sub(f'" +(?=[{delimiter}\n])', '"', text))
+        reader = csv.reader(unpadded, delimiter=delimiter, skipinitialspace=True, strict=strict)
+        return ((line, list(map(_tidy, cells))) for line, cells in enumerate(reader, 1))
+
+    def headings_found(delimiter: str) -> int:
         with suppress(csv.Error):
-            grid = [(line, [_tidy(cell) for cell in cells]) for line, cells in enumerate(reader, 1)]
-            yield [(line, cells) for line, cells in grid if any(cells)]
+            start = islice((row for row in parse(delimiter, False) if any(row[1])), _HEADER_WITHIN)
+            if table := _from_header(list(start), headings, required):
+                return len(table[1])
+        return 0
+
+    grid: Grid = []
+    try:
+        grid.extend(parse(max(_DELIMITERS, key=headings_found), strict=True))
+    except csv.Error as error:
+        # Read leniently, a stray mark would swallow the rows below it, and print them as one patient's note.
+        raise InputError(f"{path}, row {len(grid) + 1}, has a quotation mark out of place ({error}).") from error
+    return [row for row in grid if any(row[1])]
 
 
 def _sheets(path: Path, content: bytes) -> list[Grid]:

@@ -9,7 +9,7 @@ import datetime
 import hashlib
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
@@ -19,8 +19,10 @@ import msgspec
 
 from tonguereport.errors import OutputError
 from tonguereport.files import OWN_FOLDER_MARK, require_writable, sweep_partials, write_whole
+from tonguereport.intake.scan import printable
 from tonguereport.records import Capture, Note, Report, Visit
 
+COMBINED = "all-reports.pdf"
 _LONGEST_LABEL = 40
 
 
@@ -76,11 +78,11 @@ class Outbox:
             self.notices.append(Note("notice.held_open", {"file": name, "spare": written}))
         return written
 
-    def discard(self, name: str) -> bool:
+    def discard(self, path: Path) -> bool:
         try:
-            (self.folder / name).unlink(missing_ok=True)
+            path.unlink(missing_ok=True)
         except OSError:
-            self.notices.append(Note("failure.cannot_withdraw", {"file": name}))
+            self.notices.append(Note("failure.cannot_withdraw", {"file": self._name_of(path)}))
             return False
         return True
 
@@ -103,33 +105,41 @@ class Outbox:
             self._ledger(visit.date).add(issue)
         return {kind: self.write(f"{day}/{issue.stem}.{kind}", content) for kind, content in report.files.items()}
 
-    def withdraw_stale(self, visits: Iterable[Visit], refiled: Collection[tuple[str, datetime.date]]) -> None:
-        """Remove reports that newer ones replace or contradict. `refiled` has each moved photo's former date."""
-        visits = list(visits)
-        current = {(visit.date, file_stem(visit)) for visit in visits}
-        seen = {(visit.date, visit.captures[0].patient_id) for visit in visits}
-        filed = {(visit.date, one.photo.sha256): one for visit in visits for one in visit.readable}
-        for date in {visit.date for visit in visits} | {date for _, date in refiled}:
-            for issue in self._ledger(date) if (self.folder / f"reports-{date}").is_dir() else ():
+    def remove_stale(self, issued: Sequence[tuple[Visit, Collection[str]]]) -> None:
+        """Remove the reports that these visits contradict, and those that they replace in the formats just written."""
+        current = {(visit.date, file_stem(visit)) for visit, _ in issued}
+        seen = {(visit.date, visit.captures[0].patient_id) for visit, _ in issued}
+        filed = {(visit.date, one.photo.sha256): (one, kinds) for visit, kinds in issued for one in visit.readable}
+        for date in {date for date, _ in current if (self.folder / f"reports-{date}").is_dir()}:
+            for issue in (issue for issue in self._ledger(date) if (date, issue.stem) not in current):
                 now = [filed[date, photo] for photo in issue.photos if (date, photo) in filed]
-                own = now if issue.source == self._source else []
-                if (date, issue.stem) in current:
-                    continue
-                if any((photo, date) in refiled for photo in issue.photos):
-                    self._remove(date, issue, announce=issue.patient_id is not None)
-                elif any(_contradicts(one, issue, (date, issue.patient_id) in seen) for one in own):
-                    self._remove(date, issue, announce=True)
-                elif len(now) == len(issue.photos) and all(_replaces(one, issue, bool(own)) for one in now):
-                    self._remove(date, issue, announce=False)
+                same_source = issue.source == self._source
+                wrong = same_source and any(
+                    _contradicts(one, issue, (date, issue.patient_id) in seen) for one, _ in now
+                )
+                replaced = len(now) == len(issue.photos) and all(_replaces(one, issue, same_source) for one, _ in now)
+                for path in _copies(self.folder, date, issue.stem) if wrong or replaced else ():
+                    if wrong:
+                        self._withdraw(path)
+                    elif path.suffix[1:] in now[0][1]:
+                        self.discard(path)
+
+    def withdraw_copies(
+        self, out: Path, date: datetime.date, stem: str, hashes: Mapping[str, str], patient_id: str | None
+    ) -> None:
+        """Remove a wrong report from here and from the folder `out` that it was issued to. Reissued ones stay."""
+        folders = (self.folder, out) if out != self.folder.resolve() else (self.folder,)
+        for path in (path for folder in folders for path in _copies(folder, date, stem)):
+            if hashlib.sha256(path.read_bytes()).hexdigest() in hashes.values():
+                # An unidentified report was not wrong, only incomplete.
+                (self._withdraw if patient_id else self.discard)(path)
 
     def worklist_folder(self, captures: Iterable[Capture]) -> str:
         """Where this run's worklist is kept: over an earlier one only if it covers all the same photos."""
         photos = {(one.photo.sha256, one.filing.date) for one in captures}
+        last_day = max((date for _, date in photos), default=datetime.date.today())
         for number in count(1):
-            name = (
-                f"worklists/{max((date for _, date in photos), default=datetime.date.today())}_{self._source}"
-                + f"_{number}" * (number > 1)
-            )
+            name = f"worklists/{last_day}_{self._source}" + f"_{number}" * (number > 1)
             try:
                 listed = msgspec.json.decode((self.folder / name / "results.json").read_bytes(), type=_Results).captures
             except (OSError, msgspec.DecodeError):
@@ -151,11 +161,23 @@ class Outbox:
             self._ledgers[date] = issues
         return self._ledgers[date]
 
-    def _remove(self, date: datetime.date, issue: _Issue, announce: bool) -> None:
-        for path in sorted((self.folder / f"reports-{date}").glob(f"{issue.stem}*")):
-            name = path.relative_to(self.folder).as_posix()
-            if self.discard(name) and announce:
-                self.notices.append(Note("notice.withdrawn", {"file": name}))
+    def _withdraw(self, report: Path) -> None:
+        """Remove a wrong report, and every combined PDF that holds it."""
+        holders = [
+            combined
+            for combined in report.parent.parent.glob(f"worklists/*/{COMBINED}")
+            if any(report.name.encode() in path.read_bytes() for path in combined.parent.glob("results*.json"))
+        ]
+        for path in filter(self.discard, (*holders, report)):
+            self.notices.append(Note("notice.withdrawn", {"file": self._name_of(path)}))
+
+    def _name_of(self, path: Path) -> str:
+        return printable(path.relative_to(self.folder).as_posix() if path.is_relative_to(self.folder) else str(path))
+
+
+def _copies(folder: Path, date: datetime.date, stem: str) -> list[Path]:
+    """A report's files, under spare names too."""
+    return sorted((folder / f"reports-{date}").glob(f"{stem}*"))
 
 
 def _contradicts(capture: Capture, issue: _Issue, patient_has_other_report: bool) -> bool:

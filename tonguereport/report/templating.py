@@ -31,8 +31,8 @@ class Templates:
             return self._jinja.get_template(name).render(variables)
         except jinja2.TemplateSyntaxError as error:
             raise InputError(f"The template {error.name}, line {error.lineno}: {error.message}") from error
-        except jinja2.TemplateError as error:
-            raise InputError(f"The template {name}, or one that it includes, has a fault: {error}") from error
+        except Exception as error:  # A clinic's own template can fail in any way that Python can.
+            raise InputError(f"The template {name}, or one that it includes, has a fault: {error!r}") from error
 
 
 def percent(share: float) -> str:

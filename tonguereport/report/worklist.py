@@ -13,7 +13,7 @@ from tonguereport.entries import document, entry
 from tonguereport.messages import Translator, catalogue
 from tonguereport.records import Capture, ModelInfo, Note, Patient, PhotoFile, Visit
 from tonguereport.report.look import Look
-from tonguereport.report.outbox import Outbox
+from tonguereport.report.outbox import COMBINED, Outbox
 from tonguereport.report.spreadsheet import to_csv
 from tonguereport.report.templating import Templates, percent
 from tonguereport.verdict import Verdict, verdict_of
@@ -99,19 +99,20 @@ def publish(day: Day, look: Look, outbox: Outbox, combined: bool) -> dict[str, s
         for one, row in day.found
     ]
     kept = outbox.worklist_folder(day.captures)
-    names = {"combined": outbox.write(f"{kept}/all-reports.pdf", _combine(day, outbox))} if combined else {}
-    if not combined:
-        outbox.discard(f"{kept}/all-reports.pdf")
+    names = {}
+    if combined:
+        names["combined"] = outbox.write(f"{kept}/{COMBINED}", _combine(day, outbox))
+    else:
+        outbox.discard(outbox.folder / kept / COMBINED)  # It would no longer match the worklist beside it.
     results = document(day.model, entries, notices=list(map(say, day.notices)), skipped=day.skipped)
     table = to_csv(_COLUMNS, (one | (one["report"] or {}) | {"regions": _region_count(one)} for one in entries))
     rows = sorted(day.rows, key=lambda row: row.needs, reverse=True)
     review = _review_data(day, rows, say) if day.inbox else None
-    page = templates.render("worklist.html", day=day, rows=rows, review=review, combined=names.get("combined"))
-    for name, content in zip(OVERVIEW_FILES, (page.encode(), table, results), strict=True):
-        outbox.write(
-            f"{kept}/{name}", content.replace(b'<base href="./">', b'<base href="../../">', name == "index.html")
-        )
-        names[name] = outbox.write(name, content)
+    variables = {"day": day, "rows": rows, "review": review, "combined": names.get("combined")}
+    for folder, base in ((f"{kept}/", "../../"), ("", "./")):
+        page = templates.render("worklist.html", base=base, **variables).encode()
+        for name, content in zip(OVERVIEW_FILES, (page, table, results), strict=True):
+            names[name] = outbox.write(folder + name, content)
     return names
 
 

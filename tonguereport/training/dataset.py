@@ -110,7 +110,7 @@ def _from_folders(data: Path, faults: list[str]) -> list[Example]:
 
 def _from_table(table: Path, for_segmenter: bool, faults: list[str]) -> list[Example]:
     examples = []
-    for row in read_table(table, _HEADINGS, "image"):
+    for row in read_table(table, _HEADINGS, "image").rows:
         try:
             if "image" not in row.cells:
                 raise ValueError("the image is empty")
@@ -154,8 +154,10 @@ def _with_outline(example: Example, row: Row, folder: Path) -> Example:
 def _choice(row: Row, column: str, choices: Mapping[str, T]) -> T | None:
     if (text := row.cells.get(column)) is None:
         return None
-    # Folding drops signs and points, which would turn -1 or 0.1 into a label.
-    key = text.replace(",", ".").removesuffix(".00").removesuffix(".0") if text[-1] in "0123456789" else folded(text)
+    try:
+        key = f"{_number(row, column):g}"  # Not folded, which would turn -1 into 1.
+    except ValueError:
+        key = folded(text)
     if key not in choices:
         raise ValueError(f"the {column} {text!r} is unknown")
     return choices[key]

@@ -1,6 +1,7 @@
 """Turning labelled photos into what the networks learn from, with the product's own decoding and segmentation."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -27,17 +28,16 @@ def photo_of(example: Example) -> Photo:
         raise InputError(f"{example.path}: {error}") from error
 
 
-def mask_of(example: Example, size: tuple[int, int]) -> np.ndarray:
-    """The example's mask at `size`, 255 on the tongue. Masks may be drawn in 0 and 1, or in black and any colour."""
-    assert example.mask is not None
-    levels = photo_of(Example(example.mask)).pixels.max(2)
+def mask_of(path: Path, size: tuple[int, int]) -> np.ndarray:
+    """A mask file at `size`, 255 on the tongue. Masks may be drawn in 0 and 1, or in black and any colour."""
+    levels = photo_of(Example(path)).pixels.max(2)
     return cv2.resize((levels > levels.max() // 2).astype(np.uint8) * 255, size, interpolation=cv2.INTER_AREA)
 
 
 def segmenter_source(example: Example) -> np.ndarray:
     photo, size = photo_of(example), (SOURCE_SIZE, SOURCE_SIZE)
     if example.mask:
-        target = mask_of(example, size)
+        target = mask_of(example.mask, size)
     elif example.box:
         target = box_target(np.divide(example.box, photo.size * 2).tolist())
     else:

@@ -42,14 +42,14 @@ def measure_segmenter(
         found, overlaps = folders.setdefault(example.path.parent, ([], []))
         found.append(len(sightings) == 1)
         if example.mask:
-            overlaps.append(_dice(example, photo, sightings[0]) if sightings else 0)
+            overlaps.append(_dice(example.mask, photo, sightings[0]) if sightings else 0)
     return {
         "/".join(folder.parts[-2:]): {"tongue_found": rate(found), "dice": estimate(np.mean, overlaps)}
         for folder, (found, overlaps) in folders.items()
     }
 
 
-def _dice(example: Example, photo: Photo, sighting: Sighting) -> float:
+def _dice(mask: Path, photo: Photo, sighting: Sighting) -> float:
     size = Window.whole(photo.pixels)[2:]
-    truth, found = mask_of(example, size) > 127, filled(sighting.outline, size) > 0
+    truth, found = mask_of(mask, size) > 127, filled(sighting.outline, size) > 0
     return float(2 * (truth & found).sum() / (truth.sum() + found.sum()))

@@ -1,0 +1,83 @@
+"""Where findings stop being reliable as photos get worse, which is where the limits in analysis/quality.py belong.
+
+usage: photo_limits.py LABELS.csv [PHOTOS]
+
+It uses the calibration part of the train split. For each degree of damage, with the photo check switched off, it
+prints the median of the measure that should notice, and how many clear findings turned to the opposite.
+"""
+
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from common import analyser_of, assess, compressed, gained, share, tilted
+from tonguereport.analysis.analyser import read_crops
+from tonguereport.analysis.crops import crop_tongue
+from tonguereport.analysis.quality import measure_quality
+from tonguereport.analysis.segmentation import find_tongues
+from tonguereport.batches import batched
+from tonguereport.training.dataset import read_examples
+from tonguereport.training.preparation import photo_of
+from tonguereport.training.splits import divide
+
+
+def shrunk(pixels, box, width):
+    return compressed(cv2.resize(pixels, None, fx=width / box[2], fy=width / box[2], interpolation=cv2.INTER_AREA), 90)
+
+
+def darkened(pixels, box, gain):
+    noise = np.random.default_rng(0).normal(0, 1.5, pixels.shape)
+    return compressed((pixels * gain + noise).clip(0, 255).astype(np.uint8), 90)
+
+
+DAMAGE = {
+    "width_pixels": (shrunk, (160, 120, 90, 64)),
+    "border_cut": (lambda pixels, box, part: pixels[:, box[0] + round(part * box[2]) :], (0.01, 0.04, 0.1)),
+    "sharpness": (
+        lambda pixels, box, part: cv2.GaussianBlur(pixels, (0, 0), part * box[2]),
+        (0.004, 0.007, 0.01, 0.015),
+    ),
+    "brightness": (darkened, (0.3, 0.2, 0.12, 0.07)),
+    "glare": (lambda pixels, box, gain: gained(pixels, gain), (1.4, 1.6, 1.8, 2.1)),
+    "contrast": (
+        lambda pixels, box, left: compressed(cv2.convertScaleAbs(pixels, None, left, 235 * (1 - left)), 90),
+        (0.5, 0.3, 0.15),
+    ),
+    "colour": (lambda pixels, box, left: cv2.transform(pixels, left * np.eye(3) + (1 - left) / 3), (0.3, 0.1, 0)),
+    "tilt_degrees": (lambda pixels, box, degrees: tilted(pixels, degrees), (20, 35, 50)),
+}
+
+
+def unchecked(analyser, pictures):
+    """The quality and the finding of each picture in which a tongue is found, with no limit applied."""
+    calibration = analyser.calibration
+    for batch in batched(enumerate(pictures), analyser.batch_size):
+        sightings = find_tongues(analyser.segmenter, [pixels for _, pixels in batch], analyser.device)
+        found = [(*item, seen[0]) for item, seen in zip(batch, sightings, strict=True) if seen]
+        crops = [crop_tongue(pixels, tongue.outline, analyser.preprocessing) for _, pixels, tongue in found]
+        for (index, pixels, tongue), reading in zip(
+            found, read_crops(analyser.classifier, crops, analyser.device), strict=True
+        ):
+            marked = calibration.slope * reading.marked + calibration.offset >= 0
+            yield index, measure_quality(pixels, tongue.outline, tongue.direction), marked
+
+
+def main(labels, count=120):
+    analyser = analyser_of("default")
+    pictures = [photo_of(example).pixels for example in divide(read_examples(Path(labels)), 0).calibration[::2]]
+    pairs = zip(pictures, assess(analyser, pictures), strict=True)
+    clear = [(pixels, result) for pixels, result in pairs if result.borderline is False][: int(count)]
+    for measure, (damage, degrees) in DAMAGE.items():
+        for degree in degrees:
+            spoiled = (np.ascontiguousarray(damage(pixels, result.tongue.box, degree)) for pixels, result in clear)
+            found = list(unchecked(analyser, spoiled))
+            median = np.median([getattr(quality, measure) for _, quality, _ in found])
+            turned = (marked != (clear[index][1].finding == "tooth_marked") for index, _, marked in found)
+            refused = sum(quality.fault() is not None for _, quality, _ in found)
+            print(f"{measure} {median:.4g} (damage {degree}): turned {share(turned)}, refused {refused}", flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
