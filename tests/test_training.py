@@ -18,8 +18,8 @@ from tonguereport.errors import InputError
 from tonguereport.training import loop, paper_lesson
 from tonguereport.training.dataset import Example, read_examples
 from tonguereport.training.marknet_lesson import count_loss
-from tonguereport.training.metrics import measure
-from tonguereport.training.splits import divide
+from tonguereport.training.metrics import compare, measure
+from tonguereport.training.splits import cross_validation, divide
 from tonguereport.training.trainer import TrainOptions, train
 from tonguereport.training.winograd import pooled_features
 
@@ -59,16 +59,20 @@ def test_the_fast_convolution_equals_torchs_own():
     torch.testing.assert_close(*gradients, rtol=1e-2, atol=1e-2)
 
 
-def test_the_count_loss_is_least_for_the_true_number_of_peaks():
-    mark_map = torch.full((1, 1, 28, 28), -9.0)
-    mark_map[0, 0, (3, 12, 20), 3] = 9
-    mark_map[0, 0, 12, 20] = 9
-    band = torch.zeros_like(mark_map, dtype=torch.bool)
+def test_the_count_loss_is_least_for_the_true_number_of_marks_in_the_band():
+    band = torch.zeros((1, 1, 28, 28), dtype=torch.bool)
     band[..., :8] = True
-    assert np.argmin([count_loss(mark_map, band, torch.tensor([count])) for count in range(6)]) == 3
+
+    def loss(marks, count):
+        mark_map = torch.full(band.shape, -12.0)
+        mark_map[0, 0, :marks, 4:] = 12
+        return count_loss(mark_map, band, torch.tensor([count]))
+
+    assert np.argmin([loss(marks, 3) for marks in range(6)]) == 3
+    assert loss(5, -1) == 0
 
 
-@given(st.lists(st.tuples(st.booleans(), st.integers(1, 9)), min_size=4, max_size=30))
+@given(pairs=st.lists(st.tuples(st.booleans(), st.integers(1, 9)), min_size=4, max_size=30))
 def test_metrics_agree_with_scikit_learn(pairs, monkeypatch):
     monkeypatch.setattr("tonguereport.training.metrics._RESAMPLES", 30)
     labels, probabilities = np.transpose([*pairs, *[(True, 9), (False, 1)] * 3]) / [[1], [10]]
@@ -137,12 +141,31 @@ def test_an_interrupted_run_resumes_to_the_same_file(labelled, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         train(options, interrupted_once)
     assert train(options, interrupted_once).to_bytes() == whole.to_bytes()
-    assert steps_done == [0, 1, 2, 2] and not options.checkpoint.exists()
+    assert steps_done == [0, 1, 2, 2] and not options.checkpoint().exists()
+
+
+@pytest.mark.parametrize(("won", "lost", "better"), [(12, 1, "new"), (1, 12, "old"), (4, 0, None), (0, 0, None)])
+def test_a_model_is_called_better_only_on_enough_evidence(won, lost, better):
+    right, wrong = ((Example(Path(), label=True), made_up_capture(one).assessment) for one in (0.9, 0.1))
+    assert (
+        compare([right] * (20 + won) + [wrong] * lost, [right] * 20 + [wrong] * won + [right] * lost)["better"]
+        == better
+    )
+
+
+def test_cross_validation_tests_each_photo_once(labelled):
+    examples = read_examples(labelled)
+    assert sorted(one.sha256 for parts in cross_validation(examples, 3, 0) for one in parts.test) == sorted(
+        one.sha256 for one in examples
+    )
+    output = cli("train", labelled, "--arch", "paper", "--steps", 1, "--folds", 2, "--out", "folds")
+    assert [line[:7].strip() for line in output.splitlines()[1:4]] == ["Fold 1", "Fold 2", "Average"]
+    assert [path.name for path in Path().iterdir()] == ["folds"]
 
 
 def test_a_fine_tuned_model_is_its_own_and_runs(labelled, day):
     command = ("train", labelled, "--init", "default", "--steps", 2, "--out", "own.safetensors")
-    assert "photos that it never saw" in cli(*command)
+    assert "too few photos to tell" in cli(*command)
     assert "--overwrite" in cli(*command, expect=1)
     own, parent = load_model("own.safetensors"), load_model("default")
     assert own.calibration != parent.calibration and own.description.figures["n"] < 10

@@ -15,6 +15,7 @@ from tonguereport.geometry import Window, outlines
 _TRACE_SIZE = (2 * INPUT_SIZE, 2 * INPUT_SIZE)
 _MOST_CANDIDATES, _MOST_LOOKS = 3, 4
 _SMALLEST_CANDIDATE = 0.001
+_CRACK = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (11, 11))
 _CLOSE_UP_MARGIN = 1.35
 # A look counts as a close-up when it shares this much with the ideal one.
 _SETTLED = 0.68
@@ -58,7 +59,9 @@ def find_tongues(network: Segmenter, photos: Sequence[np.ndarray], device: torch
 def _trace(maps: np.ndarray, window: Window, most: int) -> list[Sighting]:
     logits = cv2.resize(maps[..., 0], _TRACE_SIZE, interpolation=cv2.INTER_CUBIC)
     sightings = []
-    for contour in outlines(logits > 0)[:most]:
+    # Hairline cracks in the mask are noise, and would look like indentations.
+    mask = cv2.morphologyEx((logits > 0).astype(np.uint8), cv2.MORPH_CLOSE, _CRACK)
+    for contour in outlines(mask)[:most]:
         if cv2.contourArea(contour) < _SMALLEST_CANDIDATE * logits.size:
             break
         inside = maps[cv2.fillPoly(np.zeros(_TRACE_SIZE, np.uint8), [contour], 1)[2::4, 2::4] > 0]

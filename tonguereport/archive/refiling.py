@@ -97,7 +97,8 @@ def _against_former(
     if filing.date_source == "roster" and filing.date != former.date:
         return former  # Another day's row names a file that the camera has used before.
     if new.id == old.id and filing.date == former.date:
-        # A row without a date describes whoever has the id today, and says nothing of past visits.
+        # A row without a date describes whoever has the id now, so it cannot rename the person of a past visit.
         current = filing.date == datetime.date.today() or (new.id, filing.date) in dated_rows
-        return filing if new != Patient(new.id) and (current or old == Patient(old.id)) else former
+        latest = not any(patient_id == new.id and date > filing.date for patient_id, date in visits)
+        return filing if new != Patient(new.id) and (current or (latest and not differ(old, new))) else former
     return filing

@@ -1,8 +1,9 @@
 """The commands for researchers: train, evaluate and explain."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import click
@@ -35,6 +36,23 @@ def _print_figures(figures: Mapping[str, Any]) -> None:
             echo(f"  {name:<33}{detail['value']:.3f}  ({low:.3f} to {high:.3f}){counts}")
 
 
+def _print_folds(folds: Sequence[Mapping[str, Any]]) -> None:
+    columns = ("accuracy", "precision", "recall", "f1", "f2", "auc")
+    rows = {f"Fold {number}": [fold[name] for name in columns] for number, fold in enumerate(folds, 1)}
+    rows["Average"] = [None if None in column else fmean(column) for column in zip(*rows.values(), strict=True)]
+    echo(" " * 8 + "".join(f"{name:>11}" for name in columns))
+    for name, values in rows.items():
+        echo(f"{name:<8}" + "".join("-".rjust(11) if value is None else f"{value:11.3f}" for value in values))
+
+
+def _print_comparison(comparison: Mapping[str, Any], parent: str) -> None:
+    new, old, (low, high) = comparison["only_new_right"], comparison["only_old_right"], comparison["interval"]
+    echo(f"Only the new model was right on {new} of these photos, and only {parent} on {old}.")
+    echo(f"Where they differ, the new one is right {low:.0%} to {high:.0%} of the time (95% interval).")
+    verdicts = {"new": "The new model is better.", "old": f"{parent} is better: keep using it."}
+    echo(verdicts.get(comparison["better"], "There are too few photos to tell which is better."))
+
+
 @click.command()
 @click.argument("data", type=PATH)
 @click.option("--out", type=PATH, required=True, help="The model file to write.")
@@ -42,6 +60,7 @@ def _print_figures(figures: Mapping[str, Any]) -> None:
 @click.option("--init", metavar="MODEL", help="Fine-tune this model, with no download.")
 @click.option("--segmenter", metavar="MODEL", help="Take the segmenter from this model [that of --init, or default].")
 @click.option("--steps", type=click.IntRange(min=1), help="How many batches to train on [the recipe's own number].")
+@click.option("--folds", type=click.IntRange(2, 10), help="Cross-validate in this many folds first.")
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), help="Repeats a run on the same processor [0].")
 @click.option("--labels-name", metavar="TEXT", help="What reports call the labels that the model was measured on.")
 @click.option("--overwrite", is_flag=True, help="Replace the model file if it exists.")
@@ -63,8 +82,12 @@ def train(**given: Any) -> None:
             found, dice = figures["tongue_found"], figures["dice"]["value"]
             echo(f"{folder}: a tongue found in {found['k']}/{found['n']}" + (f", Dice {dice:.3f}" if dice else ""))
     else:
+        if "folds" in description.figures:
+            _print_folds(description.figures["folds"])
         echo(f"On {description.figures['n']} photos that it never saw, with 95% intervals:")
         _print_figures(description.figures)
+        if "against_parent" in description.figures:
+            _print_comparison(description.figures["against_parent"], str(options.init))
     echo(f"Wrote {options.out}")
 
 

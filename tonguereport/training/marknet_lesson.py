@@ -11,7 +11,7 @@ from torch.nn import functional
 from tonguereport.analysis.crops import CROP_SIZE, INPUT_SIZE, Preprocessing
 from tonguereport.analysis.device import colour_planes
 from tonguereport.analysis.networks.classifier import Classifier
-from tonguereport.analysis.networks.marknet import EVEN_ODDS, OFF_BAND, MarkNet, band_cells
+from tonguereport.analysis.networks.marknet import EVEN_ODDS, MarkNet, band_cells
 from tonguereport.training import augment
 from tonguereport.training.dataset import Example
 from tonguereport.training.loop import Lesson, fine_tuning_steps, warm_cosine
@@ -19,21 +19,23 @@ from tonguereport.training.store import PictureStore
 
 PREPROCESSING = Preprocessing(margin=1.28, relief=False)
 IMAGENET_START = "convnext_atto.d2_in1k"
-STEPS = 4000
-_BATCH, _SHARD, _RATE = 16, 4, 3e-4
-_PEAK_WINDOW, _MOST_MARKS = 5, 12
+STEPS = 2800
+_BATCH, _SHARD, _RATE = 16, 4, 2.5e-4
+_CELLS_PER_MARK = 4
 _UNKNOWN = -1
 
 
 def count_loss(mark_map: Tensor, cells: Tensor, counts: Tensor) -> Tensor:
-    """Ask that a photo with k marks have exactly k confident peaks in the band. An unknown count asks for one."""
-    banded = mark_map.masked_fill(~cells, OFF_BAND)
-    is_peak = banded == functional.max_pool2d(banded, _PEAK_WINDOW, 1, _PEAK_WINDOW // 2)
-    peaks = banded.masked_fill(~is_peak, OFF_BAND).flatten(1).topk(_MOST_MARKS).values
-    rank, counts = torch.arange(_MOST_MARKS, device=counts.device), counts[:, None]
-    asked = (peaks > OFF_BAND) & ((counts != _UNKNOWN) | (rank == 0))
-    wanted = (rank < counts) | (counts == _UNKNOWN)
-    return (functional.binary_cross_entropy_with_logits(peaks, wanted.float(), reduction="none") * asked).sum(1).mean()
+    """The Poisson loss of the band's total evidence against the number of marks, where that is known.
+
+    Asking for exactly k peaks gives better counts and worse places: the network then lights fixed spots in turn,
+    such as the band's corners, and uses them as a tally. A sum leaves the evidence where it is seen.
+    """
+    expected = (mark_map.sigmoid() * cells).sum((1, 2, 3)) / _CELLS_PER_MARK
+    losses = functional.poisson_nll_loss(
+        expected, counts.clamp(min=0).float(), log_input=False, eps=1e-3, reduction="none"
+    )
+    return (losses * (counts != _UNKNOWN)).mean()
 
 
 def _vary(layers: np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -70,9 +72,9 @@ def lesson(
         grade = functional.binary_cross_entropy_with_logits(
             scores.severe, (severe == 1).float(), (severe != _UNKNOWN).float()
         )
-        # Peaks alone would leave the rest of the map free to glow.
+        # A price on warm area gathers the evidence into peaks, and keeps the rest of the map cool.
         glow = (mark_map + EVEN_ODDS).relu().mean()
-        return presence + 0.5 * count_loss(mark_map, cells, counts) + 0.5 * grade + 0.15 * glow
+        return presence + 0.5 * count_loss(mark_map, cells, counts) + 0.5 * grade + 0.6 * glow
 
     groups = [
         {

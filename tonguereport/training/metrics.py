@@ -104,5 +104,19 @@ def measure(outcomes: Sequence[Outcome]) -> dict[str, Any]:
     return {"n": len(outcomes), **{name: figure["value"] for name, figure in detail.items()}, "detail": detail}
 
 
+def compare(new: Sequence[Outcome], old: Sequence[Outcome]) -> dict[str, Any]:
+    """Two models on the same photos. Only photos that exactly one gets right tell them apart (McNemar's test)."""
+    gains = [is_right(one) - is_right(other) for one, other in zip(new, old, strict=True)]
+    won, decisive = gains.count(1), len(gains) - gains.count(0)
+    low, high = stats.binomtest(won, decisive).proportion_ci() if decisive else (0, 1)
+    return {
+        "n": len(gains),
+        "only_new_right": won,
+        "only_old_right": decisive - won,
+        "interval": [_short(low), _short(high)],
+        "better": "new" if low > 0.5 else "old" if high < 0.5 else None,
+    }
+
+
 def _short(value: Any) -> float:
     return round(float(value), 4)

@@ -70,13 +70,20 @@ def _clutter(random: Generator) -> np.ndarray:
     return cv2.add(pixels, cv2.merge([texture] * 3), dtype=cv2.CV_8U)
 
 
+def _paler(pixels: np.ndarray, random: Generator) -> np.ndarray:
+    share = random.uniform(0, 0.55)
+    return cv2.convertScaleAbs(pixels, alpha=1 - share / 2, beta=190 * share)
+
+
 def _paste(scene: np.ndarray, source: np.ndarray, degrees: float, random: Generator) -> np.ndarray:
     x, y, width, height = cv2.boundingRect(np.ascontiguousarray(source[..., 3]))
     if not width:
-        x, y, width, height = np.array([0.3, 0.3, 0.4, 0.4]) * SOURCE_SIZE
+        # Any part of a face, stretched to fill the view as a false candidate would be.
+        width, height = random.uniform(0.12, 0.55, 2) * SOURCE_SIZE
+        x, y = random.uniform(0.2, 0.8, 2) * SOURCE_SIZE - (width / 2, height / 2)
     close_up = random.random() < 0.55
     share = random.uniform(0.58, 0.98) if close_up else augment.log_uniform(random, 0.12, 0.65)
-    stretch = augment.log_uniform(random, *((0.9, 1.1) if close_up else (0.68, 1.45)))
+    stretch = augment.log_uniform(random, *((0.9, 1.1) if close_up else (0.6, 1.67)))
     extent = np.array([width, height]) if close_up else np.full(2, np.sqrt(width * height))
     scale = share * INPUT_SIZE / extent * (stretch, 1 / stretch)
     target = INPUT_SIZE * (0.5 + random.uniform(-1, 1, 2) * (1.08 - share) / 2)
@@ -87,6 +94,10 @@ def _paste(scene: np.ndarray, source: np.ndarray, degrees: float, random: Genera
 
     pixels = cv2.warpAffine(source[..., :3], matrix, _CANVAS, borderMode=cv2.BORDER_REPLICATE)
     labels = cv2.warpAffine(source[..., 3], matrix, _CANVAS)
+    if random.random() < 0.5 and np.mean(labels == UNKNOWN) < 0.002:
+        # A tongue may be far darker or paler than the skin around it.
+        inside = (labels / TONGUE).astype(np.float32)
+        pixels = cv2.blendLinear(augment.recolour(pixels, random, 0.7), _paler(pixels, random), inside, 1 - inside)
     cover = cv2.warpAffine(np.ones(source.shape[:2], np.float32), matrix, _CANVAS)
     if random.random() < 0.7:
         # A hard frame around every tongue would be a clue that real photos lack.

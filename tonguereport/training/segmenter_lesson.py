@@ -31,8 +31,11 @@ def box_target(box: tuple[float, float, float, float]) -> np.ndarray:
     return target
 
 
-def segmenter_lesson(network: Segmenter, sources: PictureStore, origins: Sequence[object], steps: int) -> Lesson:
+def lesson(
+    network: Segmenter, sources: PictureStore, origins: Sequence[object], steps: int | None, fine_tuning: bool
+) -> Lesson:
     """`origins` names each photo's folder. Small folders are drawn more often, since they bring the variety."""
+    steps, rate = steps or STEPS, 1.5e-3 / (3 if fine_tuning else 1)
     sizes = Counter(origins)
     chances = np.array([sizes[origin] ** -0.5 for origin in origins])
     tongueless = [index for index in range(len(sources)) if not sources[index][..., 3].any()]
@@ -51,6 +54,6 @@ def segmenter_lesson(network: Segmenter, sources: PictureStore, origins: Sequenc
         return 2 * entropy + 1 - dice.mean() + 0.3 * misdirection.mean()
 
     fresh = [*network.decoder.parameters(), *network.outputs.parameters()]
-    groups = [{"params": list(network.encoder.parameters()), "lr": 1.5e-3}, {"params": fresh, "lr": 5e-3}]
+    groups = [{"params": list(network.encoder.parameters()), "lr": rate}, {"params": fresh, "lr": rate * 10 / 3}]
     optimiser = torch.optim.AdamW(groups, weight_decay=0.02, fused=True)
     return Lesson(network, optimiser, steps, warm_cosine(steps), scenes.draw, loss, _BATCH, _BATCH, max_gradient_norm=3)

@@ -1,6 +1,6 @@
 """Dividing labelled photos so that no patient stands on both sides."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from sklearn.model_selection import StratifiedGroupKFold
@@ -31,21 +31,36 @@ def given_split(examples: Sequence[Example]) -> tuple[list[Example], list[Exampl
 
 
 def divide(examples: Sequence[Example], seed: int) -> Parts:
+    learning, test = _with_enough_patients(examples)
+    if not test:
+        learning, test = next(_folds(learning, 5, seed))
+    return _with_calibration(learning, test, seed)
+
+
+def cross_validation(examples: Sequence[Example], folds: int, seed: int) -> list[Parts]:
+    """Stratified folds of the photos to learn from. A data set's own test photos stay out of all of them."""
+    learning, _ = _with_enough_patients(examples)
+    return [_with_calibration(kept, held, seed) for kept, held in _folds(learning, folds, seed)]
+
+
+def _with_enough_patients(examples: Sequence[Example]) -> tuple[list[Example], list[Example]]:
     learning, test = given_split(examples)
     for label, name in ((True, "tooth-marked"), (False, "unmarked")):
         if (count := len({_person(one) for one in learning if one.label == label})) < _FEWEST_PER_CLASS:
             raise InputError(f"Training needs {name} photos of at least {_FEWEST_PER_CLASS} patients, and has {count}.")
-    if not test:
-        learning, test = _hold_out(learning, 5, seed)
+    return learning, test
+
+
+def _with_calibration(learning: list[Example], test: list[Example], seed: int) -> Parts:
     one_in = min(10, max(5, len(learning) // _AMPLE_FOR_CALIBRATION))
-    return Parts(*_hold_out(learning, one_in, seed), test)
+    return Parts(*next(_folds(learning, one_in, seed)), test)
 
 
 def _person(example: Example) -> str:
     return example.patient_id or example.sha256
 
 
-def _hold_out(examples: Sequence[Example], one_in: int, seed: int) -> tuple[list[Example], list[Example]]:
+def _folds(examples: Sequence[Example], count: int, seed: int) -> Iterator[tuple[list[Example], list[Example]]]:
     labels, people = [example.label for example in examples], [_person(example) for example in examples]
-    kept, held = next(StratifiedGroupKFold(one_in, shuffle=True, random_state=seed).split(labels, labels, people))
-    return [examples[index] for index in kept], [examples[index] for index in held]
+    for kept, held in StratifiedGroupKFold(count, shuffle=True, random_state=seed).split(labels, labels, people):
+        yield [examples[index] for index in kept], [examples[index] for index in held]

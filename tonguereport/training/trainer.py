@@ -29,12 +29,12 @@ from tonguereport.training import marknet_lesson, paper_lesson, segmenter_lesson
 from tonguereport.training.calibration import Sample, calibrate
 from tonguereport.training.dataset import Example, read_examples
 from tonguereport.training.loop import Checkpoint, Lesson, fit
-from tonguereport.training.metrics import measure
+from tonguereport.training.metrics import Outcome, compare, measure
 from tonguereport.training.preparation import cropped, segmenter_source
 from tonguereport.training.pretrained import load_imagenet
 from tonguereport.training.scenes import SOURCE_SIZE
 from tonguereport.training.scoring import assess_examples, measure_segmenter, without_pictures
-from tonguereport.training.splits import divide, given_split
+from tonguereport.training.splits import Parts, cross_validation, divide, given_split
 from tonguereport.training.store import PictureStore
 
 
@@ -48,14 +48,15 @@ class TrainOptions:
     init: str | Path | None = None
     segmenter: str | Path | None = None
     steps: int | None = None
+    folds: int | None = None
     seed: int = 0
     device: str = "auto"
     labels_name: str | None = None
     overwrite: bool = False
 
-    @property
-    def checkpoint(self) -> Path:
-        return self.out.with_name(f"{self.out.name}.checkpoint")
+    def checkpoint(self, fold: int = 0) -> Path:
+        """Each fold keeps its own until the end, so that resuming repeats none."""
+        return self.out.with_name(f"{self.out.name}{f'.fold{fold}' if fold else ''}.checkpoint")
 
 
 def train(options: TrainOptions, progress: Progress = silent) -> Model:
@@ -64,13 +65,15 @@ def train(options: TrainOptions, progress: Progress = silent) -> Model:
         raise OutputError(f"{options.out} is a folder. Give --out the name of a file.")
     if options.out.exists() and not options.overwrite:
         raise OutputError(f"{options.out} exists. Choose another name, or pass --overwrite.")
+    if options.folds and options.arch == "segmenter":
+        raise UsageError("--folds is for classifiers.")
     job = _Job(options, choose_device(options.device), load_model(options.init) if options.init else None, progress)
     examples = read_examples(options.data, for_segmenter=options.arch == "segmenter")
     require_writable(options.out.parent)
-    torch.manual_seed(options.seed)
-    model = job.train_segmenter(examples) if options.arch == "segmenter" else job.train_classifier(examples)
+    model = job.train_segmenter(examples) if options.arch == "segmenter" else job.train_and_validate(examples)
     write_whole(options.out, model.to_bytes())
-    options.checkpoint.unlink(missing_ok=True)
+    for fold in range(1 + (options.folds or 0)):
+        options.checkpoint(fold).unlink(missing_ok=True)
     return model
 
 
@@ -80,25 +83,36 @@ class _Job:
     device: torch.device
     parent: Model | None
     progress: Progress
+    fold: int = 0
 
     def train_segmenter(self, examples: Sequence[Example]) -> Model:
         learning, test = given_split(examples)
         if not learning:
             raise InputError(f"{self.options.data} has no rows in the train split.")
+        torch.manual_seed(self.options.seed)
         network = segmenter_of(self.parent) if self.parent else Segmenter()
         if not self.parent:
             load_imagenet(network.encoder, segmenter_lesson.IMAGENET_START)
         with closing(PictureStore((SOURCE_SIZE, SOURCE_SIZE, 4))) as sources:
             for example in self.progress(learning, "reading", len(learning)):
                 sources.append(segmenter_source(example))
-            origins, steps = [one.path.parent for one in learning], self.options.steps or segmenter_lesson.STEPS
-            record = self._fit(segmenter_lesson.segmenter_lesson(network, sources, origins, steps), learning)
+            origins = [example.path.parent for example in learning]
+            lesson = segmenter_lesson.lesson(network, sources, origins, self.options.steps, self.parent is not None)
+            record = self._fit(lesson, learning)
         description = Description("segmenter", training=record, training_photos=self._seen(learning))
         model = Model(self.options.out.name, description, stored_tensors("segmenter", network))
         return _described(model, figures=measure_segmenter(model, test, self.device, self.progress))
 
-    def train_classifier(self, examples: Sequence[Example]) -> Model:
-        parts, network = divide(examples, self.options.seed), self._classifier()
+    def train_and_validate(self, examples: Sequence[Example]) -> Model:
+        folds = cross_validation(examples, self.options.folds, self.options.seed) if self.options.folds else []
+        jobs = ((replace(self, fold=number), parts) for number, parts in enumerate(folds, 1))
+        by_fold = [job.train_classifier(parts).description.figures for job, parts in jobs]
+        model = self.train_classifier(divide(examples, self.options.seed))
+        return _described(model, figures={**model.description.figures, "folds": by_fold}) if folds else model
+
+    def train_classifier(self, parts: Parts) -> Model:
+        torch.manual_seed(self.options.seed)
+        network = self._classifier()
         recipe = paper_lesson if isinstance(network, PaperCnn) else marknet_lesson
         finder = load_model(self.options.segmenter or self.options.init or "default")
         segmenter = for_inference(segmenter_of(finder), self.device)
@@ -128,8 +142,14 @@ class _Job:
         # A parent's own training photos would flatter the figures.
         seen = set(description.training_photos)
         unseen = [example for example in parts.test if example.sha256[:SHORT_HASH] not in seen]
-        outcomes = list(map(without_pictures, assess_examples(model, unseen, self.device, self.progress)))
-        return _described(model, figures={"labels": self.options.labels_name, **measure(outcomes)})
+        outcomes = self._outcomes(model, unseen)
+        figures = {"labels": self.options.labels_name, **measure(outcomes)}
+        if self.parent:
+            figures["against_parent"] = compare(outcomes, self._outcomes(self.parent, unseen))
+        return _described(model, figures=figures)
+
+    def _outcomes(self, model: Model, examples: Sequence[Example]) -> list[Outcome]:
+        return list(map(without_pictures, assess_examples(model, examples, self.device, self.progress)))
 
     def _classifier(self) -> Classifier:
         if self.parent:
@@ -153,7 +173,7 @@ class _Job:
             "parent": self.parent and hashlib.sha256(self.parent.to_bytes()).hexdigest(),
         }
         run = json.dumps([self.options.arch, record, [repr(example) for example in examples]])
-        checkpoint = Checkpoint(self.options.checkpoint, hashlib.sha256(run.encode()).hexdigest())
+        checkpoint = Checkpoint(self.options.checkpoint(self.fold), hashlib.sha256(run.encode()).hexdigest())
         fit(lesson, self.device, self.options.seed, checkpoint, self.progress)
         return record
 

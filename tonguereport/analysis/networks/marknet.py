@@ -1,4 +1,4 @@
-"""The default classifier: a ConvNeXt-Atto encoder (Liu et al., 2022) that decides through a map of marks.
+"""The default classifier: three stages of ConvNeXt-Atto (Liu et al., 2022) that decide through a map of marks.
 
 The finding is a soft maximum of that map along the tongue's border, and the map is a linear function of the
 Grad-CAM layer. Grad-CAM therefore recovers the very map that the finding was read from.
@@ -12,10 +12,10 @@ from tonguereport.analysis.crops import TONGUE_COLOUR
 from tonguereport.analysis.networks.classifier import Classifier, Scores
 from tonguereport.analysis.networks.layers import Standardise, doubled
 
-_WIDTHS, _DEPTHS = (40, 80, 160, 320), (2, 2, 6, 2)
-_MAP_WIDTH = 48
+_WIDTHS, _DEPTHS = (40, 80, 160), (2, 2, 6)
+_MAP_WIDTH = 32
 #: Grad-CAM reads this much where a mark is as likely as not, so weaker evidence still survives its ReLU.
-EVEN_ODDS = 4.0
+EVEN_ODDS = 5.0
 OFF_BAND = -1e4
 
 
@@ -68,10 +68,8 @@ class MarkNet(Classifier):
         features, stages = self.standardise(images), {}
         for index, stage in enumerate(self.encoder):
             features = stages[f"stage{index + 1}"] = stage(features)
-        fine, middle, coarse = (
-            lateral(level) for lateral, level in zip(self.lateral, list(stages.values())[1:], strict=True)
-        )
-        merged = functional.gelu(self.mix(functional.gelu(fine + doubled(middle + doubled(coarse)))))
+        fine, coarse = (lateral(level) for lateral, level in zip(self.lateral, list(stages.values())[1:], strict=True))
+        merged = functional.gelu(self.mix(functional.gelu(fine + doubled(coarse))))
         # Smoothing makes each peak as wide as its mark, and stops one mark from being counted twice.
         stages["marks"] = functional.avg_pool2d(functional.avg_pool2d(merged, 2, 1, 1), 2, 1)
         return stages
