@@ -33,17 +33,17 @@ def darkened(pixels, box, gain):
 
 
 DAMAGE = {
-    "width_pixels": (shrunk, (160, 120, 90, 64)),
+    "width_pixels": (shrunk, (160, 120, 90)),
     "border_cut": (lambda pixels, box, part: pixels[:, box[0] + round(part * box[2]) :], (0.01, 0.04, 0.1)),
     "sharpness": (
         lambda pixels, box, part: cv2.GaussianBlur(pixels, (0, 0), part * box[2]),
         (0.004, 0.007, 0.01, 0.015),
     ),
-    "brightness": (darkened, (0.3, 0.2, 0.12, 0.07)),
-    "glare": (lambda pixels, box, gain: gained(pixels, gain), (1.4, 1.6, 1.8, 2.1)),
+    "brightness": (darkened, (0.2, 0.12)),
+    "glare": (lambda pixels, box, gain: gained(pixels, gain), (1.2, 1.4, 1.6)),
     "contrast": (
         lambda pixels, box, left: compressed(cv2.convertScaleAbs(pixels, None, left, 235 * (1 - left)), 90),
-        (0.5, 0.3, 0.15),
+        (0.8, 0.65, 0.5),
     ),
     "colour": (lambda pixels, box, left: cv2.transform(pixels, left * np.eye(3) + (1 - left) / 3), (0.3, 0.1, 0)),
     "tilt_degrees": (lambda pixels, box, degrees: tilted(pixels, degrees), (20, 35, 50)),

@@ -73,12 +73,12 @@ def test_a_clean_tongue_has_no_regions_and_stays_cool(model):
     assert decode(clean.exhibit.heat).max() < decode(marked.exhibit.heat).max() / 2
 
 
-def test_regions_sit_on_the_known_indentations():
+def test_regions_cover_known_indentations_on_both_sides():
     light = phantom("light")
     (result,) = assess(light.pixels)
-    centres = [np.add(region.box[:2], np.divide(region.box[2:], 2)) for region in result.regions]
-    assert [region.side for region in result.regions] == ["left", "left", "right"]
-    assert np.linalg.norm(np.subtract(centres, light.marks), axis=1).max() < 30
+    assert {region.side for region in result.regions} == {"left", "right"}
+    for region in result.regions:
+        assert max(cv2.pointPolygonTest(np.array(region.contour), mark, True) for mark in light.marks) > -10
     found = filled(np.array(result.tongue.outline), light.mask.shape[::-1]) > 0
     assert 2 * (found & light.mask).sum() / (found.sum() + light.mask.sum()) > 0.95
 

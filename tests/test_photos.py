@@ -88,7 +88,7 @@ ENCODINGS = {
 
 @pytest.fixture(scope="module")
 def reference():
-    photo = decode_photo(encoded(Image.fromarray(phantom("light").pixels), "BMP"))
+    photo = decode_photo(encoded(Image.fromarray(phantom("severe").pixels), "BMP"))
     return photo, analyser().assess([photo])[0]
 
 

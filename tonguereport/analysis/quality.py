@@ -16,14 +16,15 @@ _DIRECTIONS = (_ACROSS, _ACROSS.T, np.diag(_SECOND_DIFFERENCE) / 2, np.diag(_SEC
 @dataclass(frozen=True)
 class Limits:
     min_confidence: float = 0.9
+    min_length_over_width: float = 0.45
     max_tilt_degrees: float = 50
-    min_width_pixels: int = 100
-    max_border_cut: float = 0.3
+    min_width_pixels: int = 140
+    max_border_cut: float = 0.4
     min_brightness: float = 30
-    max_glare: float = 0.4
-    min_contrast: float = 0.03
-    min_colour: float = 4
-    min_sharpness: float = 0.001
+    max_glare: float = 0.05
+    min_contrast: float = 0.095
+    min_colour: float = 15
+    min_sharpness: float = 0.0024
 
 
 LIMITS = Limits()

@@ -33,6 +33,12 @@ class Sighting:
     def box(self) -> Window:
         return Window.around(self.outline)
 
+    @property
+    def convinces(self) -> bool:
+        """Stretched to fill a close-up, an upper lip can pass for a tongue. No tongue that is well out is so flat."""
+        long_enough = self.box.height >= LIMITS.min_length_over_width * self.box.width
+        return long_enough and self.confidence >= LIMITS.min_confidence
+
 
 def find_tongues(network: Segmenter, photos: Sequence[np.ndarray], device: torch.device) -> list[list[Sighting]]:
     """Each photo's tongues, largest first, in the photo's pixels. Only what a close-up confirms is a tongue."""
@@ -50,7 +56,7 @@ def find_tongues(network: Segmenter, photos: Sequence[np.ndarray], device: torch
                 close_up = sighting.box.grown(_CLOSE_UP_MARGIN).within(Window.whole(photos[index]))
                 if _overlap(close_up, window) < _SETTLED:
                     closer.append((index, close_up))
-                elif sighting.confidence >= LIMITS.min_confidence:
+                elif sighting.convinces:
                     found[index].append(sighting)
         looks = closer
     return [_distinct(sightings) for sightings in found]

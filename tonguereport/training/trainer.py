@@ -20,7 +20,7 @@ from tonguereport.analysis.networks.loading import classifier_of, for_inference,
 from tonguereport.analysis.networks.marknet import MarkNet
 from tonguereport.analysis.networks.paper import PaperCnn
 from tonguereport.analysis.networks.segmenter import Segmenter
-from tonguereport.analysis.regions import find_peaks
+from tonguereport.analysis.regions import trace_regions
 from tonguereport.batches import batched
 from tonguereport.errors import InputError, OutputError, UsageError
 from tonguereport.files import require_writable, write_whole
@@ -186,7 +186,7 @@ class _Job:
         for batch in batched(prepared, batch_size(self.device)):
             readings = read_crops(network, [crop for _, crop in batch], self.device)
             for (example, crop), reading in zip(batch, readings, strict=True):
-                peaks = [height for height, _, _ in find_peaks(reading.cam, centre(crop.layers)[..., 3])]
+                peaks = [height for _, height in trace_regions(reading.cam, centre(crop.layers)[..., 3], 0)]
                 samples.append(Sample(example, reading.marked, reading.severe, peaks))
         return samples
 

@@ -70,7 +70,7 @@ class MarkNet(Classifier):
             features = stages[f"stage{index + 1}"] = stage(features)
         fine, coarse = (lateral(level) for lateral, level in zip(self.lateral, list(stages.values())[1:], strict=True))
         merged = functional.gelu(self.mix(functional.gelu(fine + doubled(coarse))))
-        # Smoothing makes each peak as wide as its mark, and stops one mark from being counted twice.
+        # Smoothing stops one place from showing as two peaks.
         stages["marks"] = functional.avg_pool2d(functional.avg_pool2d(merged, 2, 1, 1), 2, 1)
         return stages
 
