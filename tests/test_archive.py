@@ -296,7 +296,7 @@ def test_an_archive_of_format_1_opens_whole():
         (None, "2027-01-02", None, False),
     ]
     archive("export", "--patient", "S001", "--out", "export")
-    assert len(list(Path("export").rglob("*.pdf"))) == 3
+    assert len(list(Path("export").rglob("*.html"))) == 3
     put_photo("in/S001.jpg", taken="2027-02-01")
     cli(*RUN, "--patient-from", "name")
     assert "physician: Tooth-marked, severe" in report_of("S001.jpg")

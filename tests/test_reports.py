@@ -200,14 +200,13 @@ def test_pdf_a_3b_in_both_languages(tmp_path):
     assert [line.split()[0] for line in check.stdout.splitlines()] == ["PASS", "PASS"], check.stdout
 
 
-def test_outlines_leave_the_region_itself_uncovered():
+def test_outlines_cover_neither_the_region_nor_the_tongues_edge():
     capture = made_up_capture(regions=1, pixels=np.full((800, 720, 3), 128, np.uint8))
     outlined = decode(draw_figures(capture.assessment).outlined).astype(int)
-    scale = len(outlined) / 800
-    drawn = np.abs(outlined - 128).max(2) > 40
-    assert drawn.any() and not any(
-        drawn[round(y * scale), round(x * scale)] for x, y in capture.assessment.regions[0].contour
-    )
+    drawn, result = np.abs(outlined - 128).max(2) > 40, capture.assessment
+    edge = np.linspace(result.tongue.outline[0], result.tongue.outline[2], 300)
+    x, y = np.rint(np.vstack([edge, result.regions[0].contour]) * len(outlined) / 800).astype(int).T
+    assert drawn.any() and not drawn[y, x].any()
 
 
 def test_more_heat_is_lighter_in_black_and_white():

@@ -9,11 +9,11 @@ from PIL import Image, ImageDraw, ImageFont
 
 from tonguereport.geometry import Window, filled, outlines
 from tonguereport.pictures import decode, fitted, to_jpeg
-from tonguereport.records import Assessment, Exhibit, Region
+from tonguereport.records import Assessment, Exhibit, Region, Tongue
 
 _SIDE, _CLOSE_UP_SIDE, _THUMBNAIL_SIDE = 560, 200, 96
-# Lines keep this far from their region, whose outer side is the very edge that the reader wants to see.
-_CLEARANCE = 8
+# Lines keep this far from their region, and break off near the tongue's edge, which the reader wants to see.
+_CLEARANCE, _EDGE_CLEARANCE = 8, 5
 _CONTOUR, _LIGHT, _DARK = (0, 255, 240), (255, 255, 255), (15, 25, 35)
 _BADGE_RADIUS = 16
 _CLOSE_UP_SHARE = 0.36
@@ -40,7 +40,9 @@ def draw_figures(assessment: Assessment) -> Figures:
     span = _CLOSE_UP_SHARE * assessment.tongue.box[2]
     close_up_kilobytes = min(8, 60 // max(1, len(assessment.regions)))
     return Figures(
-        to_jpeg(_outlined(canvas, window, assessment.regions), 60) if assessment.regions else exhibit.picture,
+        to_jpeg(_outlined(canvas, window, assessment.tongue, assessment.regions), 60)
+        if assessment.regions
+        else exhibit.picture,
         to_jpeg(heat_overlay(canvas, _heat_on(canvas, exhibit)), 35),
         tuple(to_jpeg(_close_up(picture, window, region, span), close_up_kilobytes) for region in assessment.regions),
     )
@@ -74,8 +76,8 @@ def _heat_on(canvas: np.ndarray, exhibit: Exhibit) -> np.ndarray:
     return cv2.warpAffine(heat, np.column_stack([np.diag(diagonal - origin), origin]), size, flags=cv2.INTER_CUBIC)
 
 
-def _outlined(canvas: np.ndarray, window: Window, regions: tuple[Region, ...]) -> np.ndarray:
-    canvas, frame = canvas.copy(), Window.whole(canvas)
+def _outlined(plain: np.ndarray, window: Window, tongue: Tongue, regions: tuple[Region, ...]) -> np.ndarray:
+    canvas, frame = plain.copy(), Window.whole(plain)
     reach = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * _CLEARANCE + 1,) * 2)
     boxes = []
     for region in regions:
@@ -85,6 +87,11 @@ def _outlined(canvas: np.ndarray, window: Window, regions: tuple[Region, ...]) -
         _stroke(canvas, [contour + box[:2] for contour in outlines(widened > 127)], _CONTOUR, closed=True)
         _stroke(canvas, _corners(box.within(frame)), _LIGHT, closed=False)
         boxes.append(box)
+    edge = np.zeros(plain.shape[:2], np.uint8)
+    cv2.polylines(
+        edge, [window.to_cut(np.array(tongue.outline), frame[2:]).astype(np.int32)], True, 1, 2 * _EDGE_CLEARANCE
+    )
+    cv2.copyTo(plain, edge, canvas)
     for number, box in enumerate(boxes, 1):
         _badge(canvas, box, number)
     return canvas
