@@ -63,6 +63,11 @@ def sweep_partials(folder: Path) -> None:
                 partial.unlink()
 
 
+def printable(name: str) -> str:
+    """A file name whose bytes are not valid text, with those bytes written as escapes."""
+    return os.fsencode(name).decode(errors="backslashreplace")
+
+
 def _partial_in(folder: Path) -> Path:
     return folder / f".{secrets.token_hex(8)}{_PARTIAL}"
 

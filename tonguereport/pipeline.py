@@ -13,10 +13,10 @@ from tonguereport.archive.decisions import take_in
 from tonguereport.archive.keeper import ArchiveKeeper, open_keeper
 from tonguereport.archive.store import open_store
 from tonguereport.assessing import assess_all
-from tonguereport.files import make_folder
+from tonguereport.files import make_folder, printable
 from tonguereport.intake.filing import Naming, file_photos
 from tonguereport.intake.roster import Roster, find_roster, patients_by_visit, read_roster
-from tonguereport.intake.scan import printable, scan, survey_file
+from tonguereport.intake.scan import scan, survey_file
 from tonguereport.issuing import Issuer
 from tonguereport.options import Options
 from tonguereport.progress import Progress, silent

@@ -10,7 +10,7 @@ import msgspec
 from tonguereport.archive.catalogue import Catalogue
 from tonguereport.archive.refiling import namesake_conflict, refiling_notice
 from tonguereport.errors import InputError
-from tonguereport.intake.scan import printable
+from tonguereport.files import printable
 from tonguereport.records import Capture, Note, Patient, Review
 
 _MAX_MEGABYTES = 20

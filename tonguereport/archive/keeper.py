@@ -9,8 +9,8 @@ from tonguereport.archive.catalogue import Catalogue, Issued
 from tonguereport.archive.decisions import take_in_folder
 from tonguereport.archive.refiling import reconcile
 from tonguereport.archive.store import open_store
+from tonguereport.files import printable
 from tonguereport.intake.roster import Roster
-from tonguereport.intake.scan import printable
 from tonguereport.records import Capture, Filed, Filing, ModelInfo, Note, PhotoFile, Report, Visit
 
 

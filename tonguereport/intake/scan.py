@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tonguereport.errors import InputError
-from tonguereport.files import OWN_FOLDER_MARK
+from tonguereport.files import OWN_FOLDER_MARK, printable
 from tonguereport.intake.photos import UnreadablePhotoError, survey
 from tonguereport.messages import english
 from tonguereport.records import Note, PhotoFile
@@ -66,11 +66,6 @@ def survey_file(path: Path, folder: Path) -> PhotoFile:
     except UnreadablePhotoError as error:
         return PhotoFile(file, error.sha256, modified, problem=error.note)
     return PhotoFile(file, sha256, modified, taken)
-
-
-def printable(name: str) -> str:
-    """A file name whose bytes are not valid text, with those bytes written as escapes."""
-    return os.fsencode(name).decode(errors="backslashreplace")
 
 
 def _walk(root: Path, closed: list[Note]) -> Iterator[Path]:

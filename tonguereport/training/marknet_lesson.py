@@ -1,4 +1,4 @@
-"""How the default classifier learns where marks are from only how many there are."""
+"""How the default classifier learns its map of marks from only their presence, number and grade."""
 
 from collections.abc import Sequence
 

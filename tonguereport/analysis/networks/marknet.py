@@ -1,7 +1,8 @@
 """The default classifier: three stages of ConvNeXt-Atto (Liu et al., 2022) that decide through a map of marks.
 
 The finding is a soft maximum of that map along the tongue's border, and the map is a linear function of the
-Grad-CAM layer. Grad-CAM therefore recovers the very map that the finding was read from.
+Grad-CAM layer. Grad-CAM therefore recovers the very map that the finding was read from. Each cell sees much of the
+tongue, so the map shows which stretch of border is marked, and not each indentation.
 """
 
 import torch
