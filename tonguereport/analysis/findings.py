@@ -9,7 +9,7 @@ from tonguereport.analysis.crops import CROP_SIZE, INSET, Crop, centre
 from tonguereport.analysis.exhibits import mouth_exhibit
 from tonguereport.analysis.modelfile import Calibration
 from tonguereport.analysis.regions import side_of, trace_regions
-from tonguereport.geometry import Window
+from tonguereport.geometry import Window, filled
 from tonguereport.intake.photos import Photo
 from tonguereport.pictures import to_png
 from tonguereport.records import Assessment, Grade, Region, Tongue
@@ -40,8 +40,10 @@ def describe_tongue(photo: Photo, outline: np.ndarray) -> Tongue:
 def conclude(photo: Photo, outline: np.ndarray, crop: Crop, reading: Reading, calibration: Calibration) -> Assessment:
     probability = round(sigmoid(calibration.slope * reading.marked + calibration.offset), 4)
     marked = probability >= calibration.threshold
-    heat = reading.cam / calibration.heat_scale
+    # Gradients are steepest where the paper's CNN is surest of no marks, which would make a clean tongue glow.
+    heat = reading.cam / calibration.heat_scale * min(1, probability / calibration.threshold)
     regions = _regions(photo, outline, crop, heat, calibration.mark_level) if marked else ()
+    mask = filled(crop.window.to_cut(outline, (CROP_SIZE, CROP_SIZE)), (CROP_SIZE, CROP_SIZE))
     seen = crop.window.grown(1 - 2 * INSET / CROP_SIZE)
     return Assessment(
         "assessed",
@@ -53,18 +55,17 @@ def conclude(photo: Photo, outline: np.ndarray, crop: Crop, reading: Reading, ca
         regions=regions,
         exhibit=replace(
             mouth_exhibit(photo, Window.around(outline)),
-            heat=_heat_picture(heat, centre(crop.layers)[..., 3] if reading.band_only else None),
+            heat=_heat_picture(heat, centre(crop.layers[..., 3] if reading.band_only else mask)),
             heat_window=photo.full_size_box(seen),
         ),
     )
 
 
-def _heat_picture(heat: np.ndarray, band: np.ndarray | None) -> bytes:
-    """The map as a PNG. Where the network reads only the band, heat elsewhere is no evidence and is faded out."""
-    heat = cv2.resize(heat, _HEAT_SIZE, interpolation=cv2.INTER_CUBIC)
-    if band is not None:
-        coverage = cv2.resize(band, _HEAT_SIZE, interpolation=cv2.INTER_AREA) / 255
-        heat = heat * np.minimum(2 * cv2.GaussianBlur(coverage, (0, 0), 1), 1)
+def _heat_picture(heat: np.ndarray, read: np.ndarray) -> bytes:
+    """The map as a PNG, faded out beyond the part that the network reads, where heat is no evidence."""
+    coverage = cv2.resize(read, _HEAT_SIZE, interpolation=cv2.INTER_AREA) / 255
+    fade = np.minimum(2 * cv2.GaussianBlur(coverage, (0, 0), 1), 1)
+    heat = cv2.resize(heat, _HEAT_SIZE, interpolation=cv2.INTER_CUBIC) * fade
     return to_png(np.rint(255 * heat.clip(0, 1)).astype(np.uint8))
 
 

@@ -36,6 +36,8 @@ def reduced_fonts(characters: set[str]) -> dict[str, bytes]:
             index, path = subprocess.check_output(match, text=True).split(" ", 1)
             wanted = uharfbuzz.SubsetInput()
             wanted.unicode_set.update(map(ord, characters))
+            # WeasyPrint takes a glyph's place in the font for its CID, so the two must stay equal.
+            wanted.flags |= uharfbuzz.SubsetFlags.CFF_IDENTITY_CHARSET
             wanted.layout_feature_tag_set.clear()
             fonts[weight] = uharfbuzz.subset(
                 uharfbuzz.Face(uharfbuzz.Blob.from_file_path(path), int(index)), wanted
