@@ -15,7 +15,7 @@ from tonguereport.analysis.modelfile import load_model
 from tonguereport.analysis.segmentation import find_tongues
 from tonguereport.errors import InputError, UsageError
 from tonguereport.files import write_whole
-from tonguereport.intake.photos import UnreadablePhotoError, read_photo
+from tonguereport.intake.photos import require_photo
 from tonguereport.messages import english
 from tonguereport.records import Assessment
 from tonguereport.report.figures import heat_overlay
@@ -32,10 +32,7 @@ def explain(path: Path, out: Path, model: str | Path = "default", device: str = 
     if out.exists() and path.exists() and out.samefile(path):
         raise UsageError("--out is the photo itself. Choose another name.")
     analyser = Analyser(load_model(model), choose_device(device))
-    try:
-        photo = read_photo(path)
-    except UnreadablePhotoError as error:
-        raise InputError(f"{path}: {error}") from error
+    photo = require_photo(path)
     (result,) = analyser.assess([photo])
     if result.reason:
         raise InputError(f"{path}: {english(result.reason)} {english(f'advice.{result.reason.name}')}")

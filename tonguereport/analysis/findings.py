@@ -12,7 +12,7 @@ from tonguereport.analysis.regions import side_of, trace_regions
 from tonguereport.geometry import Window, filled
 from tonguereport.intake.photos import Photo
 from tonguereport.pictures import to_png
-from tonguereport.records import Assessment, Grade, Region, Tongue
+from tonguereport.records import Assessment, Box, Grade, Points, Region, Tongue
 
 _READING_ORDER = ("left", "tip", "right")
 _HEAT_SIZE = (56, 56)
@@ -34,7 +34,12 @@ def sigmoid(log_odds: float) -> float:
 
 def describe_tongue(photo: Photo, outline: np.ndarray) -> Tongue:
     points = photo.full_size_points(outline)
-    return Tongue(tuple(Window.around(np.array(points))), points)  # type: ignore[arg-type]
+    return Tongue(_box_around(points), points)
+
+
+def _box_around(points: Points) -> Box:
+    x, y, width, height = Window.around(np.array(points))
+    return x, y, width, height
 
 
 def conclude(photo: Photo, outline: np.ndarray, crop: Crop, reading: Reading, calibration: Calibration) -> Assessment:
@@ -80,6 +85,5 @@ def _regions(photo: Photo, outline: np.ndarray, crop: Crop, heat: np.ndarray, le
     for traced, height in trace_regions(heat, centre(crop.layers)[..., 3], level):
         contour = crop.window.from_cut(traced + INSET, (CROP_SIZE, CROP_SIZE))
         points = photo.full_size_points(contour)
-        x, y, width, depth = Window.around(np.array(points))
-        regions.append(Region((x, y, width, depth), points, round(min(height, 1), 3), side_of(contour, outline)))
+        regions.append(Region(_box_around(points), points, round(min(height, 1), 3), side_of(contour, outline)))
     return tuple(sorted(regions, key=lambda region: (_READING_ORDER.index(region.side), region.box[1])))

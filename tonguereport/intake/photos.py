@@ -76,6 +76,14 @@ def read_photo(path: Path) -> Photo:
     return decode_photo(_content_of(path))
 
 
+def require_photo(path: Path) -> Photo:
+    """Read a photo that the job cannot go on without, naming it in the error."""
+    try:
+        return read_photo(path)
+    except UnreadablePhotoError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
 def decode_photo(content: bytes) -> Photo:
     with _opened(content) as (image, sha256):
         _require_ending(image, content)

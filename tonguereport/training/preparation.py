@@ -12,9 +12,8 @@ from tonguereport.analysis.crops import Crop, Preprocessing, crop_tongue
 from tonguereport.analysis.networks.segmenter import Segmenter
 from tonguereport.analysis.segmentation import Sighting, find_tongues
 from tonguereport.batches import batched
-from tonguereport.errors import InputError
 from tonguereport.geometry import Window
-from tonguereport.intake.photos import Photo, UnreadablePhotoError, read_photo
+from tonguereport.intake.photos import Photo, require_photo
 from tonguereport.progress import Progress
 from tonguereport.training.dataset import Example
 from tonguereport.training.scenes import BACKGROUND, SOURCE_SIZE
@@ -22,15 +21,12 @@ from tonguereport.training.segmenter_lesson import box_target
 
 
 def photo_of(example: Example) -> Photo:
-    try:
-        return read_photo(example.path)
-    except UnreadablePhotoError as error:
-        raise InputError(f"{example.path}: {error}") from error
+    return require_photo(example.path)
 
 
 def mask_of(path: Path, size: tuple[int, int]) -> np.ndarray:
     """A mask file at `size`, 255 on the tongue. Masks may be drawn in 0 and 1, or in black and any colour."""
-    levels = photo_of(Example(path)).pixels.max(2)
+    levels = require_photo(path).pixels.max(2)
     return cv2.resize((levels > levels.max() // 2).astype(np.uint8) * 255, size, interpolation=cv2.INTER_AREA)
 
 
