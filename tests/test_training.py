@@ -16,12 +16,12 @@ from tonguereport.analysis.modelfile import load_model
 from tonguereport.analysis.networks.paper import PaperCnn
 from tonguereport.errors import InputError
 from tonguereport.training import loop, paper_lesson
+from tonguereport.training.conv_pool import pooled_features
 from tonguereport.training.dataset import Example, read_examples
 from tonguereport.training.marknet_lesson import count_loss
 from tonguereport.training.metrics import compare, measure
 from tonguereport.training.splits import cross_validation, divide
 from tonguereport.training.trainer import TrainOptions, train
-from tonguereport.training.winograd import pooled_features
 
 
 @pytest.fixture(scope="module")

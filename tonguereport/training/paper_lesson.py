@@ -12,10 +12,10 @@ from tonguereport.analysis.crops import CROP_SIZE, INPUT_SIZE, TONGUE_COLOUR, Pr
 from tonguereport.analysis.device import colour_planes
 from tonguereport.analysis.networks.classifier import Classifier
 from tonguereport.analysis.networks.paper import PaperCnn
+from tonguereport.training.conv_pool import pooled_features
 from tonguereport.training.dataset import Example
 from tonguereport.training.loop import Lesson, fine_tuning_steps
 from tonguereport.training.store import PictureStore
-from tonguereport.training.winograd import pooled_features
 
 PREPROCESSING = Preprocessing(margin=1.25, relief=True)
 STEPS = 12_000
@@ -59,4 +59,4 @@ def lesson(
     optimiser = torch.optim.Adam(
         network.parameters(), _RATE / (10 if fine_tuning else 1), betas=(0.9, 0.999), fused=True
     )
-    return Lesson(network, optimiser, steps, rate_factor, draw, loss, _BATCH, 2)
+    return Lesson(network, optimiser, steps, rate_factor, draw, loss, _BATCH, 4)
