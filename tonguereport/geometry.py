@@ -8,6 +8,8 @@ from typing import NamedTuple, Self
 import cv2
 import numpy as np
 
+_LARGE = 600
+
 
 class Window(NamedTuple):
     x: int
@@ -50,7 +52,7 @@ class Window(NamedTuple):
             part = cv2.copyMakeBorder(part, top, bottom, left, right, cv2.BORDER_REPLICATE)
         # One axis at a time where they disagree, since OpenCV only averages when both shrink.
         shrunk = (min(size[0], self.width), min(size[1], self.height))
-        part = cv2.resize(part, shrunk, interpolation=cv2.INTER_AREA)
+        part = _averaged(part, shrunk)
         return part if shrunk == size else cv2.resize(part, size, interpolation=cv2.INTER_CUBIC)
 
     def from_cut(self, points: np.ndarray, size: tuple[int, int]) -> np.ndarray:
@@ -58,6 +60,22 @@ class Window(NamedTuple):
 
     def to_cut(self, points: np.ndarray, size: tuple[int, int]) -> np.ndarray:
         return (points - (self.x, self.y) + 0.5) * size / (self.width, self.height) - 0.5
+
+
+def _averaged(picture: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Shrink by averaging. A large picture is halved first, which OpenCV does ten times as fast as any other step."""
+    across, down = size[0] / picture.shape[1], size[1] / picture.shape[0]
+    while max(across, down) <= 0.5 and min(picture.shape[:2]) > _LARGE:
+        height, width = picture.shape[:2]
+        even = (
+            cv2.copyMakeBorder(picture, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
+            if (height | width) % 2
+            else picture
+        )
+        picture = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        across, down = 2 * across, 2 * down
+    shrunk = cv2.resize(picture, None, fx=across, fy=down, interpolation=cv2.INTER_AREA)
+    return np.ascontiguousarray(shrunk[: size[1], : size[0]])
 
 
 def filled(outline: np.ndarray, size: tuple[int, int]) -> np.ndarray:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tonguereport.archive.keeper import Keeper
+from tonguereport.batches import mapped_ahead
 from tonguereport.records import Note, Report, Visit
 from tonguereport.report.figures import thumbnail
 from tonguereport.report.look import Look
@@ -28,14 +29,14 @@ class Issuer:
     for_review: bool = False
 
     def issue(self, visits: Iterable[Visit]) -> Iterator[Row]:
-        for visit, report in self.pool.render((visit, self._known(visit)) for visit in visits):
+        rendered = self.pool.render((visit, self._known(visit)) for visit in visits)
+        for visit, report, small in mapped_ahead(_with_thumbnail, rendered, threads=1):
             names = {}
             if report.files:
                 self.keeper.keep_report(visit, report, file_stem(visit), self.outbox.folder, self.look.lang)
                 names = self.outbox.save(visit, report)
-            exhibit = verdict_of(visit).lead.assessment.exhibit
             light = Visit(tuple(one.without_pictures() for one in visit.captures))
-            yield Row(light, thumbnail(exhibit) if exhibit else None, names, report.failure, self._pictures(visit))
+            yield Row(light, small, names, report.failure, self._pictures(visit))
 
     def bring_up_to_date(self, rows: Sequence[Row]) -> list[Note]:
         """Reissue other visits that decisions or refiled photos have outdated, and withdraw what is now wrong."""
@@ -57,7 +58,7 @@ class Issuer:
     def _known(self, visit: Visit) -> Report | None:
         if not self.formats or not visit.readable:
             return _NO_REPORT
-        return self.keeper.issued(visit, self.look.report_id(visit), self.formats)
+        return self.keeper.issued(visit, self.look.report_id, self.formats)
 
     def _pictures(self, visit: Visit) -> dict[str, tuple[str, Sequence[int]]]:
         pictures: dict[str, tuple[str, Sequence[int]]] = {}
@@ -67,3 +68,8 @@ class Issuer:
             name = f"{self.outbox.day_folder(visit.date)}/pictures/{photo[:12]}_{capture.model.sha256[:6]}.jpg"
             pictures[photo] = self.outbox.write(name, exhibit.picture), exhibit.window
         return pictures
+
+
+def _with_thumbnail(rendered: tuple[Visit, Report]) -> tuple[Visit, Report, bytes | None]:
+    exhibit = verdict_of(rendered[0]).lead.assessment.exhibit
+    return *rendered, thumbnail(exhibit) if exhibit else None

@@ -13,6 +13,7 @@ from tonguereport.archive.decisions import take_in
 from tonguereport.archive.keeper import ArchiveKeeper, open_keeper
 from tonguereport.archive.store import open_store
 from tonguereport.assessing import assess_all
+from tonguereport.batches import usable_cores
 from tonguereport.files import make_folder, printable
 from tonguereport.intake.filing import Naming, file_photos
 from tonguereport.intake.roster import Roster, find_roster, patients_by_visit, read_roster
@@ -23,7 +24,7 @@ from tonguereport.progress import Progress, silent
 from tonguereport.records import Capture, Filed, Filing, Note, PhotoFile
 from tonguereport.report.look import Look
 from tonguereport.report.outbox import Outbox
-from tonguereport.report.pool import RenderPool, usable_cores
+from tonguereport.report.pool import RenderPool
 from tonguereport.report.worker import Setup
 from tonguereport.report.worklist import OVERVIEW_FILES, Day, publish
 

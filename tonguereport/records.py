@@ -218,3 +218,5 @@ class Report:
     id: str
     files: Mapping[str, bytes] = field(repr=False)
     failure: Note | None = None
+    #: Each format's name in the archive, for a report that came from there.
+    stored: Mapping[str, str] = field(default_factory=dict)

@@ -1,6 +1,6 @@
 """What a run remembers. `Keeper` remembers nothing, so the pipeline reads the same with and without an archive."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -32,7 +32,7 @@ class Keeper:
     def whole_visit(self, captures: tuple[Capture, ...]) -> Visit:
         return Visit(captures)
 
-    def issued(self, visit: Visit, report_id: str, formats: Collection[str]) -> Report | None:
+    def issued(self, visit: Visit, id_of: Callable[[Visit], str], formats: Collection[str]) -> Report | None:
         return None
 
     def keep_report(self, visit: Visit, report: Report, stem: str, out: Path, lang: str) -> None:
@@ -75,25 +75,29 @@ class ArchiveKeeper(Keeper):
         return replace(self._catalogue.with_picture(capture), photo=photo, filing=filing)
 
     def keep(self, capture: Capture, original: bytes) -> Capture:
-        if not self.knows(capture.photo, capture.model):  # A copy under another name may have come first.
-            with self._store.transaction():
-                self._catalogue.add(capture, original)
-        return self.recall(capture.photo, capture.filing, capture.model)
+        if self.knows(capture.photo, capture.model):  # A copy under another name came first.
+            return self.recall(capture.photo, capture.filing, capture.model)
+        with self._store.transaction():
+            self._catalogue.add(capture, original)
+        return replace(capture, review=self._catalogue.review(capture.photo.sha256, capture.patient_id))
 
     def whole_visit(self, captures: tuple[Capture, ...]) -> Visit:
         return self._catalogue.whole_visit(captures)
 
-    def issued(self, visit: Visit, report_id: str, formats: Collection[str]) -> Report | None:
-        for _, report in reversed(self._catalogue.issued(visit.readable[0].photo.sha256)):
+    def issued(self, visit: Visit, id_of: Callable[[Visit], str], formats: Collection[str]) -> Report | None:
+        earlier = self._catalogue.issued(visit.readable[0].photo.sha256)
+        report_id = id_of(visit) if earlier else ""
+        for _, report in reversed(earlier):
             if report.id == report_id and set(formats) <= report.files.keys():
-                return Report(report_id, {kind: self._store.get(report.files[kind]) for kind in formats})
+                stored = {kind: report.files[kind] for kind in formats}
+                return Report(report_id, {kind: self._store.get(name) for kind, name in stored.items()}, stored=stored)
         return None
 
     def keep_report(self, visit: Visit, report: Report, stem: str, out: Path, lang: str) -> None:
         own = tuple(str(one.photo.sha256) for one in visit.readable)
         history = tuple(str(one.photo.sha256) for earlier in visit.earlier for one in earlier.captures)
         with self._store.transaction():
-            files = {kind: self._store.put(content) for kind, content in report.files.items()}
+            files = report.stored or {kind: self._store.put(content) for kind, content in report.files.items()}
             place = printable(str(out.resolve()))
             issued = Issued(report.id, stem, visit.captures[0].patient_id, visit.date, own, history, files, place, lang)
             if issued not in (earlier for _, earlier in self._catalogue.issued(own[0])):

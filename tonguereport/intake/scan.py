@@ -3,10 +3,11 @@
 import datetime
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tonguereport.batches import mapped_ahead
 from tonguereport.errors import InputError
 from tonguereport.files import OWN_FOLDER_MARK, printable
 from tonguereport.intake.photos import UnreadablePhotoError, survey
@@ -23,6 +24,8 @@ _SYSTEM_NAMES = {"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "@eadir"
 _SYSTEM_NAMES |= {"$recycle.bin", "system volume information", "lost+found"}
 _SIGNATURES = ((0, b"\xff\xd8\xff"), (0, b"\x89PNG"), (0, b"II*\0"), (0, b"MM\0*"), (8, b"WEBP"), (4, b"ftyphei"))
 _WINDOWS_HIDDEN = 2
+# Reading and hashing release Python's lock, and a network share answers several requests as fast as one.
+_READERS = 4
 
 
 @dataclass
@@ -50,6 +53,10 @@ def scan(folder: Path) -> Scan:
         cause = english(found.closed[0]) if found.closed else "It reads JPEG, HEIC, PNG, TIFF, BMP and WebP files."
         raise InputError(f"tonguereport found no photos in {folder}. {cause}")
     return found
+
+
+def survey_files(paths: Iterable[Path], folder: Path) -> dict[PhotoFile, Path]:
+    return dict(mapped_ahead(lambda path: (survey_file(path, folder), path), paths, _READERS))
 
 
 def survey_file(path: Path, folder: Path) -> PhotoFile:

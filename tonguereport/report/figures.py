@@ -1,5 +1,6 @@
 """The pictures of a report, drawn from a stored exhibit."""
 
+import io
 from dataclasses import dataclass
 from functools import cache
 
@@ -49,8 +50,10 @@ def draw_figures(assessment: Assessment) -> Figures:
 
 
 def thumbnail(exhibit: Exhibit, side: int = _THUMBNAIL_SIDE) -> bytes:
-    picture = decode(exhibit.picture)
-    return to_jpeg(Window.whole(picture).cut(picture, fitted(*exhibit.window[2:], side)), side // 20)
+    size = fitted(*exhibit.window[2:], side)
+    with Image.open(io.BytesIO(exhibit.picture)) as image:
+        image.draft("RGB", size)  # A rerun spends more on decoding these in full than on anything else.
+        return to_jpeg(np.asarray(image.resize(size, Image.Resampling.BILINEAR)), side // 20)
 
 
 def heat_overlay(pixels: np.ndarray, heat: np.ndarray) -> np.ndarray:

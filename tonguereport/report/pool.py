@@ -16,6 +16,7 @@ from contextlib import suppress
 from queue import LifoQueue
 from typing import Self
 
+from tonguereport.batches import usable_cores
 from tonguereport.errors import SetupError
 from tonguereport.records import Note, Report, Visit
 from tonguereport.report.worker import Answer, Setup, receive, send
@@ -23,10 +24,6 @@ from tonguereport.report.worker import Answer, Setup, receive, send
 _START = "import sys, json; sys.path[:] = json.loads(sys.argv[1]); from tonguereport.report.worker import main; main()"
 _MOST_WORKERS = 16
 _WAITING_PER_WORKER = 8
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class _Worker:

@@ -11,6 +11,7 @@ import msgspec
 from tonguereport.errors import TongueReportError
 from tonguereport.records import Note, Report, Visit
 from tonguereport.report.look import Look
+from tonguereport.tuning import collect_garbage_rarely
 
 T = TypeVar("T")
 _LENGTH_BYTES = 8
@@ -44,6 +45,7 @@ def receive(stream: IO[bytes], kind: type[T]) -> T:
 
 
 def main() -> None:
+    collect_garbage_rarely()
     import cv2
 
     from tonguereport.report.pages import ReportMaker

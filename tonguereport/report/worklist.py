@@ -2,9 +2,11 @@
 
 import datetime
 import io
+import secrets
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -20,6 +22,8 @@ from tonguereport.verdict import Verdict, verdict_of
 
 # results.json is written last, so that a program that waits for it finds everything else in place.
 OVERVIEW_FILES = ("index.html", "results.csv", "results.json")
+# Stands for the way to the output folder, in which alone the two copies of the page differ.
+_BASE = secrets.token_hex()
 _COLUMNS = (
     *("file", "patient_id", "patient_name", "physician", "visit_date", "status", "finding", "borderline", "grade"),
     *("probability", "regions", "reason", "identified", "matched_by", "conflict", "pdf", "html", "sha256"),
@@ -37,7 +41,7 @@ class Row:
     #: For the review page: each photo's picture by its hash, as a name and the part of the photo that it shows.
     pictures: Mapping[str, tuple[str, Sequence[int]]] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def verdict(self) -> Verdict:
         return verdict_of(self.visit)
 
@@ -109,8 +113,9 @@ def publish(day: Day, look: Look, outbox: Outbox, combined: bool) -> dict[str, s
     rows = sorted(day.rows, key=lambda row: row.needs, reverse=True)
     review = _review_data(day, rows, say) if day.inbox else None
     variables = {"day": day, "rows": rows, "review": review, "combined": names.get("combined")}
+    text = templates.render("worklist.html", base=_BASE, **variables)
     for folder, base in ((f"{kept}/", "../../"), ("", "./")):
-        page = templates.render("worklist.html", base=base, **variables).encode()
+        page = text.replace(_BASE, base).encode()
         for name, content in zip(OVERVIEW_FILES, (page, table, results), strict=True):
             names[name] = outbox.write(folder + name, content)
     return names
