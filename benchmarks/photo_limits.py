@@ -40,13 +40,13 @@ DAMAGE = {
         (0.004, 0.007, 0.01, 0.015),
     ),
     "brightness": (darkened, (0.2, 0.12)),
-    "glare": (lambda pixels, box, gain: gained(pixels, gain), (1.2, 1.4, 1.6)),
+    "glare": (lambda pixels, box, gain: gained(pixels, gain), (1.2, 1.35, 1.5, 1.7)),
     "contrast": (
         lambda pixels, box, left: compressed(cv2.convertScaleAbs(pixels, None, left, 235 * (1 - left)), 90),
         (0.8, 0.65, 0.5),
     ),
     "colour": (lambda pixels, box, left: cv2.transform(pixels, left * np.eye(3) + (1 - left) / 3), (0.3, 0.1, 0)),
-    "tilt_degrees": (lambda pixels, box, degrees: tilted(pixels, degrees), (20, 35, 50)),
+    "upright": (lambda pixels, box, degrees: tilted(pixels, degrees), (20, 35, 50, 65)),
 }
 
 
@@ -61,12 +61,12 @@ def unchecked(analyser, pictures):
             found, read_crops(analyser.classifier, crops, analyser.device), strict=True
         ):
             marked = calibration.slope * reading.marked + calibration.offset >= 0
-            yield index, measure_quality(pixels, tongue.outline, tongue.direction), marked
+            yield index, measure_quality(pixels, tongue.outline, tongue.upright), marked
 
 
 def main(labels, count=120):
     analyser = analyser_of("default")
-    pictures = [photo_of(example).pixels for example in divide(read_examples(Path(labels)), 0).calibration[::2]]
+    pictures = [photo_of(example).pixels for example in divide(read_examples(Path(labels)), 0).calibration[::3]]
     pairs = zip(pictures, assess(analyser, pictures), strict=True)
     clear = [(pixels, result) for pixels, result in pairs if result.borderline is False][: int(count)]
     for measure, (damage, degrees) in DAMAGE.items():

@@ -10,12 +10,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
-from scipy import stats
 
 from common import analyser_of, assess, share
 from tonguereport.analysis.analyser import read_crops
 from tonguereport.analysis.crops import centre, crop_tongue
-from tonguereport.analysis.networks.marknet import band_cells
 from tonguereport.geometry import filled, outlines
 from tonguereport.training.dataset import read_examples
 from tonguereport.training.metrics import estimate
@@ -106,19 +104,21 @@ def check_random_weights(analyser, pictures, results):
     outlined = zip(pictures, results, strict=True)
     crops = [crop_tongue(pixels, np.array(one.tongue.outline), analyser.preprocessing) for pixels, one in outlined]
 
-    def maps():
+    def hottest_places():
         for crop in crops:
-            cam = read_crops(analyser.classifier, [crop], analyser.device)[0].cam
-            yield cam[band_cells(centre(crop.layers)[None, ..., 3], cam)[0, 0]]
+            cam, band = read_crops(analyser.classifier, [crop], analyser.device)[0].cam, centre(crop.layers)[..., 3]
+            heat = cv2.resize(cam, band.shape[::-1], interpolation=cv2.INTER_CUBIC) * (band > 0)
+            yield centre(crop.places)[np.unravel_index(heat.argmax(), heat.shape)] if heat.any() else (-1, -1)
 
-    trained = list(maps())
+    def in_a_box():
+        pairs = zip(results, hottest_places(), strict=True)
+        return share(any(holds(region.box, place) for region in result.regions) for result, place in pairs)
+
+    trained = in_a_box()
     torch.manual_seed(0)
     for weight in analyser.classifier.parameters():
         weight.copy_(weight.flatten()[torch.randperm(weight.numel())].view_as(weight))
-    likeness = (
-        stats.spearmanr(*pair)[0] if all(map(np.ptp, pair)) else 0 for pair in zip(trained, maps(), strict=True)
-    )
-    print(f"  shuffled weights: rank correlation of the maps along the border {mean(likeness)}")
+    print(f"  the hottest place is in a box: trained weights {trained}; shuffled {in_a_box()}")
 
 
 def main(labels, count=100):

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from support import EXAMPLE_DAY
+from support import EXAMPLE_DAY, put_photo
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -24,6 +24,15 @@ def _own_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def day(tmp_path):
     return Path(shutil.copytree(EXAMPLE_DAY, tmp_path / "day"))
+
+
+@pytest.fixture(scope="session")
+def labelled(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("labelled")
+    for number in range(12):
+        put_photo(folder / f"有齿痕/{number}.jpg", "severe", number)
+        put_photo(folder / f"unmarked/{number}.jpg", "clean", number)
+    return folder
 
 
 @pytest.fixture(scope="session")

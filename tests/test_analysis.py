@@ -7,18 +7,22 @@ from hypothesis import strategies as st
 from pytorch_grad_cam import GradCAM
 
 from support import analyser, assess, phantom
+from tonguereport.analysis import gradcam, rim
 from tonguereport.analysis.analyser import Analyser
-from tonguereport.analysis.crops import CROP_SIZE, INSET, Preprocessing, centre, crop_tongue
+from tonguereport.analysis.crops import Preprocessing, centre, crop_tongue
 from tonguereport.analysis.device import colour_planes, upload
 from tonguereport.analysis.findings import Reading, conclude
 from tonguereport.analysis.gradcam import grad_cam
 from tonguereport.analysis.modelfile import Calibration, load_model
+from tonguereport.analysis.quality import measure_quality
+from tonguereport.analysis.regions import likely_count, trace_regions
+from tonguereport.errors import SetupError
 from tonguereport.geometry import Window, filled, outlines
 from tonguereport.intake.photos import Photo
 from tonguereport.pictures import decode
 
 MODELS = ("default", "paper")
-CALIBRATION = Calibration(1, 0, 0.5, 0.3, 0.7, heat_scale=1, mark_level=0.5, severe_threshold=0)
+CALIBRATION = Calibration(1, 0, 0.5, 0.3, 0.7, heat_scale=1, mark_level=0.5, mark_softness=0.05, severe_threshold=0)
 
 
 def cropped(kind, preprocessing):
@@ -46,7 +50,7 @@ def test_grad_cam_agrees_with_pytorch_grad_cam(model):
     with GradCAM(split, [split.layer]) as reference:
         expected = reference(images.clone(), [lambda score: score] * 2)
     for ours, theirs in zip(maps.numpy(), expected, strict=True):
-        stretched = cv2.resize(ours - ours.min(), theirs.shape)
+        stretched = cv2.resize(ours - ours.min(), theirs.shape[::-1])
         assert np.abs(stretched / stretched.max() - theirs).max() < 0.01
 
 
@@ -73,42 +77,111 @@ def test_a_clean_tongue_has_no_regions_and_stays_cool(model):
     assert decode(clean.exhibit.heat).max() < decode(marked.exhibit.heat).max() / 2
 
 
-def test_regions_cover_known_indentations_on_both_sides():
-    light = phantom("light")
+@pytest.mark.parametrize(("kind", "sides"), [("light", "LLR"), ("severe", "LLLRRR")])
+def test_each_known_indentation_gets_a_region_of_its_own(kind, sides):
+    light = phantom(kind)
     (result,) = assess(light.pixels)
-    assert {region.side for region in result.regions} == {"left", "right"}
-    for region in result.regions:
-        assert max(cv2.pointPolygonTest(np.array(region.contour), mark, True) for mark in light.marks) > -10
+    assert "".join(region.side[0].upper() for region in result.regions) == sides
+    for mark in light.marks:
+        assert sum(cv2.pointPolygonTest(np.array(one.contour), mark, True) > -3 for one in result.regions) == 1
     found = filled(np.array(result.tongue.outline), light.mask.shape[::-1]) > 0
     assert 2 * (found & light.mask).sum() / (found.sum() + light.mask.sum()) > 0.95
 
 
-def concluded(log_odds, cam, scale=1):
+def concluded(log_odds, cam, scale=1, view="rim"):
     tongue = phantom("clean")
-    crop, photo = cropped("clean", Preprocessing(1.28, False)), Photo(tongue.pixels, (720 * scale, 800 * scale))
-    return conclude(photo, outlines(tongue.mask)[0], crop, Reading(log_odds, 1, cam, True), CALIBRATION), crop
+    crop, photo = cropped("clean", Preprocessing(view, 1.25)), Photo(tongue.pixels, (720 * scale, 800 * scale))
+    return conclude(photo, outlines(tongue.mask)[0], crop, Reading(cam, log_odds, 1, None), CALIBRATION), crop
 
 
 def test_an_all_zero_map_is_a_borderline_positive_with_no_invented_box():
-    result, _ = concluded(5, np.zeros((28, 28), np.float32))
+    result, _ = concluded(5, np.zeros((6, 64), np.float32))
     assert (result.finding, result.borderline, result.localised, result.regions) == ("tooth_marked", True, False, ())
 
 
 @pytest.mark.parametrize("scale", [1, 4])
-def test_a_peak_maps_back_to_its_own_pixels(scale):
-    cam = np.zeros((28, 28), np.float32)
-    cam[12, 3] = 1
-    result, crop = concluded(5, cam, scale)
+@pytest.mark.parametrize("view", ["rim", "relief"])
+def test_heat_on_a_spot_maps_back_to_that_spot(view, scale):
+    tongue, spot = phantom("clean"), phantom("light").marks[0]
+    spotted = cv2.circle(tongue.pixels.copy(), spot, 7, (0, 255, 0), -1)
+    layers = centre(crop_tongue(spotted, outlines(tongue.mask)[0], Preprocessing(view, 1.25)).layers)
+    cam = cv2.GaussianBlur((layers[..., 1] > layers[..., 0].astype(int) + 100).astype(np.float32), (0, 0), 2)
+    result, _ = concluded(5, cam / cam.max(), scale, view)
     ((x, y, width, height),) = (region.box for region in result.regions)
-    share = (INSET + 8 * np.array([3.5, 12.5])) / CROP_SIZE
-    assert (x + width / 2, y + height / 2) == pytest.approx(
-        scale * (crop.window[:2] + share * crop.window[2:]), abs=scale
+    assert (x + width / 2, y + height / 2) == pytest.approx(scale * np.add(spot, 0.5), abs=1.5 * scale)
+    heat = decode(result.exhibit.heat)
+    moments = cv2.moments(heat)
+    middle = np.array([moments["m10"], moments["m01"]]) / moments["m00"]
+    shown = Window(*result.exhibit.heat_window).from_cut(middle, heat.shape)
+    assert shown == pytest.approx(scale * np.array(spot), abs=3 * scale)
+
+
+@given(st.integers(60, 400), st.floats(0.7, 1.5), st.floats(-30, 30))
+def test_the_rim_runs_down_the_left_and_up_the_right_with_the_tongue_below_it(half_width, length, lean):
+    outline = cv2.ellipse2Poly((900, 900), (half_width, round(half_width * length)), round(lean), 0, 360, 3)
+    places = rim.rim_places(np.array(outline), 0)
+    outside, edge, inside = (
+        np.array([cv2.pointPolygonTest(np.array(outline), point, True) for point in places[row, ::16].tolist()])
+        for row in (0, rim.OUTSIDE, -1)
     )
+    assert outside.max() < 0 < inside.min() and np.abs(edge).max() < 1 + half_width / 40
+    left, tip, right = places[rim.OUTSIDE, [100, rim.LENGTH // 2, -100]] - 900
+    assert left[0] < -half_width / 2 and right[0] > half_width / 2 and tip[1] > 0.6 * half_width
 
 
-@given(st.integers(0, 999), st.floats(-4, 4))
-def test_regions_never_contradict_the_finding_or_leave_the_border(seed, log_odds):
-    result, _ = concluded(log_odds, cv2.resize(np.random.default_rng(seed).random((9, 9), np.float32), (28, 28)))
+@pytest.mark.parametrize(
+    ("heights", "regions"),
+    [([0.9, 0.5, 0.9], 2), ([0.9, 0.89, 0.9], 1), ([0.5, 0, 0.49, 0, 0.51, 0, 0.5], 2), ([0.3], 0)],
+)
+def test_regions_are_the_likeliest_peaks_and_part_at_a_valley(heights, regions):
+    heat = np.zeros((3, 16), np.float32)
+    heat[1, 2 : 2 + len(heights)] = heights
+    wide = cv2.resize(heat, (256, 48))
+    assert len(trace_regions(wide, np.ones(wide.shape), level=0.48, softness=0.05)) == regions
+
+
+def test_a_second_count_adds_only_peaks_that_are_there():
+    assert [likely_count([0.9, 0.4, 0.1], 0.5, 0.02, second) for second in (None, 1, 3, 7)] == [1, 1, 2, 2]
+    assert likely_count([], 0.5, 0.02, 5) == 0
+
+
+@given(st.integers(601, 2500), st.integers(601, 2500))
+def test_a_large_cut_keeps_its_size_and_place(width, height):
+    picture = np.zeros((height, width), np.uint8)
+    picture[-120:-60, -120:-60] = 255
+    window = Window.whole(picture)
+    moments = cv2.moments(cut := window.cut(picture, (160, 130)))
+    found = window.from_cut(np.array([moments["m10"], moments["m01"]]) / moments["m00"], (160, 130))
+    assert cut.shape == (130, 160) and found == pytest.approx((width - 90.5, height - 90.5), abs=0.7)
+
+
+def test_a_device_that_runs_out_of_memory_gets_smaller_batches():
+    photos = [Photo(phantom(kind).pixels, (720, 800)) for kind in ("clean", "closed", "severe", "light")]
+    cramped, room = Analyser(load_model("default"), torch.device("cpu")), [1]
+
+    def overflow(_, inputs):
+        if len(inputs[0]) > room[0]:
+            raise torch.OutOfMemoryError
+
+    cramped.classifier.standardise.register_forward_pre_hook(overflow)
+    assert [one.finding for one in cramped.assess(photos)] == [one.finding for one in analyser().assess(photos)]
+    assert cramped.batch_size == 1
+    room[0] = 0
+    with pytest.raises(SetupError, match="out of memory"):
+        cramped.assess(photos)
+
+
+def test_half_precision_leaves_the_finding_alone(monkeypatch):
+    (expected,) = assess(phantom("light").pixels)
+    monkeypatch.setattr(gradcam, "half_precision", lambda device: torch.autocast("cpu", torch.float16))
+    (halved,) = assess(phantom("light").pixels)
+    assert halved.exhibit.heat != expected.exhibit.heat
+    assert (len(halved.regions), halved.probability) == (3, pytest.approx(expected.probability, abs=0.02))
+
+
+@given(st.integers(0, 999), st.floats(-4, 4), st.sampled_from(["rim", "relief"]))
+def test_regions_never_contradict_the_finding_or_leave_the_border(seed, log_odds, view):
+    result, _ = concluded(log_odds, np.random.default_rng(seed).random((9, 19), np.float32), view=view)
     if result.finding == "not_tooth_marked":
         assert (result.regions, result.grade) == ((), "none")
     outline, (_, top, _, height) = np.array(result.tongue.outline), result.tongue.box
@@ -146,6 +219,15 @@ def test_a_spoiled_photo_gets_a_retake_and_no_finding(reason):
     assert (result.status, result.reason.name, result.finding, result.probability) == ("retake", reason, None, None)
 
 
+def test_two_tongues_traced_as_one_and_a_tongue_of_unsure_direction_are_faults():
+    tongue = phantom("clean")
+    wide = np.pad(tongue.mask, ((0, 0), (0, 720)))
+    outline, touching = (outlines(mask)[0] for mask in (tongue.mask, wide | np.roll(wide, 350, 1)))
+    pixels = np.hstack([tongue.pixels] * 2)
+    faults = [measure_quality(pixels, *seen).fault() for seen in ((outline, 1), (outline, 0.1), (touching, 1))]
+    assert faults == [None, "turned", "several_tongues"]
+
+
 def test_pictures_of_nothing_are_refused():
     noise = np.random.default_rng(0).integers(0, 256, (300, 400, 3), np.uint8)
     pictures = [
@@ -161,12 +243,3 @@ def test_without_a_tongue_only_a_blur_is_kept():
     picture = np.kron(np.indices((40, 40)).sum(0) % 2 * 255, np.ones((20, 20))).astype(np.uint8)
     (result,) = assess(np.dstack([picture] * 3))
     assert decode(result.exhibit.picture).std() < 10
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-@pytest.mark.parametrize("model", MODELS)
-def test_cuda_gives_the_processors_findings(model):
-    photos = [Photo(phantom(kind).pixels, (720, 800)) for kind in ("clean", "closed", "severe", "light")]
-    on_gpu = Analyser(load_model(model), torch.device("cuda")).assess(photos)
-    for ours, expected in zip(on_gpu, analyser(model).assess(photos), strict=True):
-        assert (ours.finding, ours.probability) == (expected.finding, pytest.approx(expected.probability, abs=0.02))

@@ -21,7 +21,7 @@ def validation(real_data):
     return read_examples(real_data / "tonguexpert", split="val")[::4]
 
 
-@pytest.mark.parametrize(("model", "least_auc"), [("default", 0.88), ("paper", 0.78)])
+@pytest.mark.parametrize(("model", "least_auc"), [("default", 0.89), ("paper", 0.8)])
 def test_agreement_with_tonguexpert(model, least_auc, validation):
     shipped = load_model(model)
     assert not {one.sha256[:12] for one in validation} & set(shipped.description.training_photos)

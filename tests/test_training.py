@@ -12,25 +12,23 @@ from PIL import Image
 from sklearn import metrics as reference
 
 from support import cli, made_up_capture, phantom, put_photo, results
+from tonguereport.analysis import rim
+from tonguereport.analysis.crops import crop_tongue
 from tonguereport.analysis.modelfile import load_model
+from tonguereport.analysis.networks.loading import classifier_of
 from tonguereport.analysis.networks.paper import PaperCnn
 from tonguereport.errors import InputError
-from tonguereport.training import loop, paper_lesson
+from tonguereport.geometry import outlines
+from tonguereport.progress import silent
+from tonguereport.training import loop, marknet_lesson, overview_lesson, paper_lesson
 from tonguereport.training.conv_pool import pooled_features
 from tonguereport.training.dataset import Example, read_examples
+from tonguereport.training.dents import press_dents
 from tonguereport.training.marknet_lesson import count_loss
 from tonguereport.training.metrics import compare, measure
+from tonguereport.training.options import TrainOptions
 from tonguereport.training.splits import cross_validation, divide
-from tonguereport.training.trainer import TrainOptions, train
-
-
-@pytest.fixture(scope="module")
-def labelled(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("labelled")
-    for number in range(12):
-        put_photo(folder / f"有齿痕/{number}.jpg", "severe", number)
-        put_photo(folder / f"unmarked/{number}.jpg", "clean", number)
-    return folder
+from tonguereport.training.trainer import train
 
 
 def test_the_paper_cnn_has_the_papers_shape_loss_and_schedule():
@@ -46,9 +44,13 @@ def test_the_paper_cnn_has_the_papers_shape_loss_and_schedule():
     assert [paper_lesson.rate_factor(step) for step in (1999, 2000, 11_999)] == pytest.approx([1, 0.8, 0.8**5])
 
 
-def test_the_fast_convolution_equals_torchs_own():
+@pytest.mark.parametrize(("kernel", "side"), [(3, 48), (3, 124), (5, 28)])
+def test_the_fast_convolution_equals_torchs_own(kernel, side):
     torch.manual_seed(0)
-    network, images = PaperCnn(depth=4).initialise(), torch.randn(2, 3, 48, 48)
+    network, images = PaperCnn(kernel, depth=4, width=32).initialise(), torch.randn(2, 3, side, side)
+    images[..., :5] = 0
+    for layer in network.convolutions:
+        torch.nn.init.normal_(layer.bias, 0, 0.3)
     parameters = list(network.convolutions.parameters())
     plain = images
     for layer in network.convolutions:
@@ -59,17 +61,45 @@ def test_the_fast_convolution_equals_torchs_own():
     torch.testing.assert_close(*gradients, rtol=1e-2, atol=1e-2)
 
 
-def test_the_count_loss_is_least_for_the_true_number_of_marks_in_the_band():
-    band = torch.zeros((1, 1, 28, 28), dtype=torch.bool)
-    band[..., :8] = True
+def test_the_count_loss_is_the_chance_of_that_many_of_the_peaks_being_marks():
+    along = torch.full((1, 64), -30.0)
+    along[0, [10, 11, 30, 50]] = torch.logit(torch.tensor([0.9, 0.8, 0.5, 0.2]))  # The second is only a shoulder.
+    chances = [math.exp(-count_loss(along, torch.tensor([count]))) for count in range(5)]
+    assert chances == pytest.approx([0.04, 0.41, 0.46, 0.09, 0], abs=1e-4)
+    assert count_loss(along, torch.tensor([-1])) == 0
 
-    def loss(marks, count):
-        mark_map = torch.full(band.shape, -12.0)
-        mark_map[0, 0, :marks, 4:] = 12
-        return count_loss(mark_map, band, torch.tensor([count]))
 
-    assert np.argmin([loss(marks, 3) for marks in range(6)]) == 3
-    assert loss(5, -1) == 0
+def test_a_marked_tongue_without_a_count_teaches_only_that_it_is_marked():
+    at_least = torch.zeros((3, 7), requires_grad=True)
+    overview_lesson.ladder_loss(at_least, torch.tensor([0, 2, -1])).backward()
+    assert (-at_least.grad.sign()).tolist() == [[-1] * 7, [1, 1, *[-1] * 5], [1, *[0] * 6]]
+
+
+@pytest.mark.parametrize("part", ["rim", "overview"])
+def test_mixed_precision_gives_nearly_the_same_loss(part):
+    network, tongue = classifier_of(load_model("default")), phantom("light")
+    crop = crop_tongue(tongue.pixels, outlines(tongue.mask)[0], marknet_lesson.PREPROCESSING)
+    course = [Example(Path(), label=True, marks=1, grade="severe")], 1, False
+    if part == "rim":
+        lesson = marknet_lesson.lesson(network, [crop.layers], *course)
+    else:
+        lesson = overview_lesson.lesson(network.overview, [crop.overview], *course)
+    batch = [torch.from_numpy(np.stack([one])) for one in lesson.draw(np.random.default_rng(0))]
+    with torch.autocast("cpu", torch.bfloat16):
+        mixed = lesson.loss(*batch)
+    assert mixed.item() == pytest.approx(lesson.loss(*batch).item(), rel=0.1)
+    mixed.backward()
+    assert all(one.grad.isfinite().all() for group in lesson.optimiser.param_groups for one in group["params"])
+
+
+@given(st.integers(0, 9999))
+def test_made_up_dents_lie_where_they_are_said_to(seed):
+    strip = np.full((rim.DEPTH, rim.LENGTH, 3), 150, np.uint8)
+    strip[: rim.OUTSIDE] = 0
+    dented, columns = press_dents(strip, np.random.default_rng(seed))
+    lost = (150 - dented[rim.OUTSIDE :, :, 0].astype(int)).sum(0)
+    far = np.abs(np.arange(rim.LENGTH) - columns[:, None]).min(0) > 40
+    assert lost[columns.round().astype(int)].min() > 100 and not lost[far].any()
 
 
 @given(pairs=st.lists(st.tuples(st.booleans(), st.integers(1, 9)), min_size=4, max_size=30))
@@ -124,6 +154,16 @@ def test_no_patient_stands_on_both_sides(seed):
         divide([*examples, replace(examples[0], split="val")], seed)
 
 
+def test_the_result_is_the_mean_of_the_averaged_steps():
+    network = torch.nn.Linear(1, 1, bias=False)
+    torch.nn.init.zeros_(network.weight)
+    course = 6, lambda step: 1, lambda random: [np.ones(1, np.float32)], lambda batch: -network(batch).mean(), 1, 1
+    lesson = loop.Lesson(network, torch.optim.SGD(network.parameters(), 1), *course, averaged_steps=frozenset({3, 6}))
+    for _ in ("run", "resumed when it was done"):
+        loop.fit(lesson, torch.device("cpu"), 0, loop.Checkpoint(Path("checkpoint"), "run"), silent)
+        assert network.weight.item() == pytest.approx(4.5, abs=0.05)
+
+
 def test_an_interrupted_run_resumes_to_the_same_file(labelled, monkeypatch):
     options = TrainOptions(labelled, Path("whole.safetensors"), "paper", steps=3, device="cpu")
     whole, steps_done = train(options), []
@@ -171,7 +211,8 @@ def test_a_fine_tuned_model_is_its_own_and_runs(labelled, day):
     assert own.calibration != parent.calibration and own.description.figures["n"] < 10
     assert not np.array_equal(own.tensors["classifier.mix.bias"], parent.tensors["classifier.mix.bias"])
     cli("run", day, "--model", "own.safetensors", "--format", "html")
-    assert (results()["S001.jpg"]["finding"], results()["S001.jpg"]["grade"]) == ("tooth_marked", None)
+    kept = results()["S001.jpg"]
+    assert (kept["finding"], kept["grade"], len(kept["regions"])) == ("tooth_marked", "severe", 6)
 
     output = cli("evaluate", labelled, "--model", "own.safetensors", "--model", "default", "--out", "measured")
     first, second = json.loads(Path("measured/metrics.json").read_text())["models"]
@@ -195,6 +236,6 @@ def test_the_segmenter_trains_on_masks_boxes_and_empty_photos(day):
 @pytest.mark.parametrize("model", ["default", "paper"])
 def test_explain_draws_every_stage(model):
     cli("explain", put_photo("a.jpg", "severe"), "--out", "sheet.png", "--model", model)
-    assert Image.open("sheet.png").size == (1048, 772)
+    assert Image.open("sheet.png").size == (1048, {"default": 898, "paper": 1138}[model])
     assert "photo itself" in cli("explain", "a.jpg", "--out", "a.jpg", expect=2)
     assert "No tongue" in cli("explain", put_photo("b.jpg", "closed"), "--out", "sheet.png", expect=1)

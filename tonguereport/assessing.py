@@ -1,20 +1,15 @@
 """Turning filed photos into captures: recalled where the archive has them, decoded and analysed where not."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tonguereport.archive.keeper import Keeper
-from tonguereport.batches import batched
 from tonguereport.intake.photos import Photo, UnreadablePhotoError, read_photo
 from tonguereport.records import Assessment, Capture, Filed, ModelInfo, Note, PhotoFile
 
 if TYPE_CHECKING:
     from tonguereport.analysis.analyser import Analyser
-
-_MOST_DECODERS = 8
 
 
 def assess_all(
@@ -34,20 +29,15 @@ def assess_all(
 
 
 def _analysed(fresh: dict[PhotoFile, Path], analyser: "Analyser") -> Iterator[tuple[Assessment, bytes | None]]:
-    with ThreadPoolExecutor(min(analyser.batch_size // 2, _MOST_DECODERS)) as decoders:
-        started = (
-            [decoders.submit(_decode, *item) for item in batch] for batch in batched(fresh.items(), analyser.batch_size)
-        )
-        # Looking at pairs starts the next batch decoding while this one is analysed.
-        for batch, _ in pairwise(chain(started, [[]])):
-            decoded = [future.result() for future in batch]
-            assessments = iter(analyser.assess([one for one in decoded if isinstance(one, Photo)]))
-            for one in decoded:
-                yield (
-                    (next(assessments), one.content)
-                    if isinstance(one, Photo)
-                    else (Assessment("unreadable", one), None)
-                )
+    from tonguereport.analysis.device import in_batches
+
+    def analyse(batch: list[tuple[PhotoFile, Path]]) -> Iterator[tuple[Assessment, bytes | None]]:
+        decoded = [_decode(*item) for item in batch]
+        assessments = iter(analyser.assess([one for one in decoded if isinstance(one, Photo)]))
+        for one in decoded:
+            yield (next(assessments), one.content) if isinstance(one, Photo) else (Assessment("unreadable", one), None)
+
+    return in_batches(analyse, fresh.items(), analyser.device)
 
 
 def _decode(file: PhotoFile, path: Path) -> Photo | Note:

@@ -1,7 +1,6 @@
 """The main job, from a folder of photos to reports. The command line and the Python call are both this."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
@@ -13,11 +12,10 @@ from tonguereport.archive.decisions import take_in
 from tonguereport.archive.keeper import ArchiveKeeper, open_keeper
 from tonguereport.archive.store import open_store
 from tonguereport.assessing import assess_all
-from tonguereport.batches import usable_cores
 from tonguereport.files import make_folder, printable
 from tonguereport.intake.filing import Naming, file_photos
 from tonguereport.intake.roster import Roster, find_roster, patients_by_visit, read_roster
-from tonguereport.intake.scan import scan, survey_file
+from tonguereport.intake.scan import scan, survey_files
 from tonguereport.issuing import Issuer
 from tonguereport.options import Options
 from tonguereport.progress import Progress, silent
@@ -68,17 +66,17 @@ def run(photos: str | Path, options: Options | None = None, progress: Progress =
     inbox = Path(options.inbox or outbox.folder / "inbox")
 
     with RenderPool(Setup(look, options.formats)) as pool, open_keeper(options.archive) as keeper:
-        paths = {survey_file(path, folder): path for path in progress(found.photos, "reading", len(found.photos))}
+        paths = survey_files(progress(found.photos, "reading", len(found.photos)), folder)
         proposed, roster_notices = file_photos(list(paths), folder, roster, naming)
         filed, archive_notices = keeper.admit(proposed, roster, inbox)
         filed = sorted(filed, key=lambda pair: _visit_key(*pair))
         fresh = {photo: paths[photo] for photo, _ in filed if not photo.problem and not keeper.knows(photo, identity)}
 
-        with _analyser(model, options, pool, needed=bool(fresh)) as analyser:
-            captures = progress(assess_all(filed, fresh, analyser, identity, keeper), "analysing", len(filed))
-            groups = groupby(captures, lambda one: _visit_key(one.photo, one.filing))
-            issuer = Issuer(look, options.formats, pool, keeper, outbox, for_review=bool(options.archive))
-            rows = list(issuer.issue(keeper.whole_visit(tuple(group)) for _, group in groups))
+        analyser = _analyser(model, options, pool) if fresh else None
+        captures = progress(assess_all(filed, fresh, analyser, identity, keeper), "analysing", len(filed))
+        groups = groupby(captures, lambda one: _visit_key(one.photo, one.filing))
+        issuer = Issuer(look, options.formats, pool, keeper, outbox, for_review=bool(options.archive))
+        rows = list(issuer.issue(keeper.whole_visit(tuple(group)) for _, group in groups))
         reissues = issuer.bring_up_to_date(rows)
 
         notices = [
@@ -127,19 +125,13 @@ def _still_true(notices: Sequence[Note], proposed: Sequence[Filed], settled: Seq
     ]
 
 
-@contextmanager
-def _analyser(model: Model, options: Options, pool: RenderPool, needed: bool) -> Iterator["Analyser | None"]:
-    """Load torch only when there is something to analyse, and meanwhile find out whether reports can be made."""
-    if not needed:
-        yield None
-        return
+def _analyser(model: Model, options: Options, pool: RenderPool) -> "Analyser":
+    """Load torch, and meanwhile find out whether reports can be made."""
     ready = pool.warm_up() if options.formats else None
     from tonguereport.analysis.analyser import Analyser
-    from tonguereport.analysis.device import choose_device, torch_threads
+    from tonguereport.analysis.device import choose_device
 
     analyser = Analyser(model, choose_device(options.device))
     if ready:
         ready.result()
-    # Rendering takes about two thirds of the work.
-    with torch_threads(max(1, usable_cores() // 3) if options.formats else usable_cores()):
-        yield analyser
+    return analyser

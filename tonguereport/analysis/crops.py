@@ -1,14 +1,17 @@
 """The one preprocessing step that training and inference share: from a photo and an outline to a classifier's input."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import cv2
 import numpy as np
 
+from tonguereport.analysis import rim
 from tonguereport.geometry import Window, filled
 
 #: The paper resizes to 256 and crops 224 from that: at random in training, from the centre otherwise.
 CROP_SIZE, INPUT_SIZE = 256, 224
+OVERVIEW_SIZE = 176
 INSET = (CROP_SIZE - INPUT_SIZE) // 2
 #: Every tongue is brought to this mean colour, which takes exposure and the lamp's colour out of the finding.
 TONGUE_COLOUR = (170, 125, 125)
@@ -20,29 +23,72 @@ _GRAIN, _BROAD_SHADING, _RELIEF_GAIN = 1, 7, 3
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """`margin` is the crop's size over the tongue's. `relief` asks for the function of that name."""
+    """Either the whole tongue's `relief` or its unrolled `rim`, cut from a window `margin` times the tongue's size."""
 
+    view: Literal["relief", "rim"]
     margin: float
-    relief: bool
 
 
 @dataclass(frozen=True)
 class Crop:
-    """`layers` holds RGB and then the border band, for the part `window` of the photo."""
+    """What a classifier is shown, with INSET pixels to spare on every side for training's random shifts.
 
-    window: Window
+    `layers` holds RGB and then the band where marks can be. `evidence` is where the classifier's heat means anything,
+    and `places` is each pixel's (x, y) in the photo. A rim comes with a small `overview` of the whole tongue.
+    """
+
     layers: np.ndarray
+    evidence: np.ndarray
+    places: np.ndarray
+    overview: np.ndarray | None = None
+
+    @property
+    def seen(self) -> Window:
+        """The part of the photo that the classifier's input comes from."""
+        return Window.around(centre(self.places).reshape(-1, 2))
+
+    def laid_on(self, window: Window, size: tuple[int, int], values: np.ndarray) -> np.ndarray:
+        """A picture of `window` at `size`, with a value for each of the input's pixels put where that came from."""
+        columns, rows = cv2.split(centre(self.places))
+        across = ((columns - window.x + 0.5) * (size[0] / window.width)).astype(int).clip(0, size[0] - 1)
+        down = ((rows - window.y + 0.5) * (size[1] / window.height)).astype(int).clip(0, size[1] - 1)
+        cells, count = (down * size[0] + across).ravel(), size[0] * size[1]
+        means = np.bincount(cells, values.ravel(), count) / np.maximum(np.bincount(cells, None, count), 1)
+        return means.reshape(size[::-1])
 
 
 def crop_tongue(pixels: np.ndarray, outline: np.ndarray, preprocessing: Preprocessing) -> Crop:
-    size = (CROP_SIZE, CROP_SIZE)
     window = Window.around(outline).grown(preprocessing.margin)
+    return (_rim_crop if preprocessing.view == "rim" else _relief_crop)(pixels, outline, window)
+
+
+def _relief_crop(pixels: np.ndarray, outline: np.ndarray, window: Window) -> Crop:
+    size = (CROP_SIZE, CROP_SIZE)
+    cut, mask = _in_standard_colour(pixels, outline, window, size)
+    across, down = window.from_cut(np.arange(CROP_SIZE)[:, None], size).astype(np.float32).T
+    return Crop(np.dstack([relief(cut, mask), border_band(mask)]), mask, np.dstack(np.meshgrid(across, down)))
+
+
+def _rim_crop(pixels: np.ndarray, outline: np.ndarray, window: Window) -> Crop:
+    places = rim.rim_places(outline, INSET)
+    # Shrinking to the strip's own scale first averages the pixels that sampling would skip.
+    step = float(np.linalg.norm(places[1, 0] - places[0, 0]))
+    size = (round(window.width / step), round(window.height / step))
+    cut, mask = _in_standard_colour(pixels, outline, window, size)
+    sources = window.to_cut(places, size).astype(np.float32)
+    strip = cv2.remap(cut, sources, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+    band = cv2.remap(border_band(mask), sources, None, cv2.INTER_NEAREST)
+    overview = Window.whole(cut).cut(cut, (OVERVIEW_SIZE + 2 * INSET,) * 2)
+    return Crop(np.dstack([strip, band]), band, places, overview)
+
+
+def _in_standard_colour(
+    pixels: np.ndarray, outline: np.ndarray, window: Window, size: tuple[int, int]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The window at `size`, and the tongue's mask in it."""
     cut, mask = window.cut(pixels, size), filled(window.to_cut(outline, size), size)
     gains = np.divide(TONGUE_COLOUR, np.maximum(cv2.mean(cut, mask)[:3], 1))
-    cut = cv2.transform(cut, np.diag(gains))
-    if preprocessing.relief:
-        cut = relief(cut, mask)
-    return Crop(window, np.dstack([cut, border_band(mask)]))
+    return cv2.transform(cut, np.diag(gains)), mask
 
 
 def relief(cut: np.ndarray, mask: np.ndarray) -> np.ndarray:

@@ -5,27 +5,26 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from tonguereport.analysis.crops import CROP_SIZE, INSET, Crop, centre
+from tonguereport.analysis.crops import Crop, centre
 from tonguereport.analysis.exhibits import mouth_exhibit
 from tonguereport.analysis.modelfile import Calibration
 from tonguereport.analysis.regions import side_of, trace_regions
-from tonguereport.geometry import Window, filled
+from tonguereport.geometry import Window
 from tonguereport.intake.photos import Photo
 from tonguereport.pictures import to_png
 from tonguereport.records import Assessment, Box, Grade, Points, Region, Tongue
 
-_READING_ORDER = ("left", "tip", "right")
-_HEAT_SIZE = (56, 56)
+_HEAT_SIZE = (72, 72)
 
 
 @dataclass(frozen=True)
 class Reading:
-    """A classifier's output for one crop, before calibration: two log-odds and the Grad-CAM map."""
+    """A classifier's output for one crop, before calibration: the Grad-CAM map, two log-odds and a second count."""
 
+    cam: np.ndarray
     marked: float
     severe: float | None
-    cam: np.ndarray
-    band_only: bool
+    count: float | None
 
 
 def sigmoid(log_odds: float) -> float:
@@ -47,9 +46,8 @@ def conclude(photo: Photo, outline: np.ndarray, crop: Crop, reading: Reading, ca
     marked = probability >= calibration.threshold
     # Gradients are steepest where the paper's CNN is surest of no marks, which would make a clean tongue glow.
     heat = reading.cam / calibration.heat_scale * min(1, probability / calibration.threshold)
-    regions = _regions(photo, outline, crop, heat, calibration.mark_level) if marked else ()
-    mask = filled(crop.window.to_cut(outline, (CROP_SIZE, CROP_SIZE)), (CROP_SIZE, CROP_SIZE))
-    seen = crop.window.grown(1 - 2 * INSET / CROP_SIZE)
+    regions = _regions(photo, outline, crop, heat, reading.count, calibration) if marked else ()
+    seen = crop.seen
     return Assessment(
         "assessed",
         finding="tooth_marked" if marked else "not_tooth_marked",
@@ -60,18 +58,17 @@ def conclude(photo: Photo, outline: np.ndarray, crop: Crop, reading: Reading, ca
         regions=regions,
         exhibit=replace(
             mouth_exhibit(photo, Window.around(outline)),
-            heat=_heat_picture(heat, centre(crop.layers[..., 3] if reading.band_only else mask)),
+            heat=_heat_picture(heat, crop, seen),
             heat_window=photo.full_size_box(seen),
         ),
     )
 
 
-def _heat_picture(heat: np.ndarray, read: np.ndarray) -> bytes:
+def _heat_picture(heat: np.ndarray, crop: Crop, window: Window) -> bytes:
     """The map as a PNG, faded out beyond the part that the network reads, where heat is no evidence."""
-    coverage = cv2.resize(read, _HEAT_SIZE, interpolation=cv2.INTER_AREA) / 255
-    fade = np.minimum(2 * cv2.GaussianBlur(coverage, (0, 0), 1), 1)
-    heat = cv2.resize(heat, _HEAT_SIZE, interpolation=cv2.INTER_CUBIC) * fade
-    return to_png(np.rint(255 * heat.clip(0, 1)).astype(np.uint8))
+    fade = cv2.convertScaleAbs(cv2.blur(centre(crop.evidence), (11, 11)), alpha=2)
+    levels = cv2.resize(heat, fade.shape[::-1], interpolation=cv2.INTER_CUBIC).clip(0, 1) * fade
+    return to_png(np.rint(crop.laid_on(window, _HEAT_SIZE, levels)).astype(np.uint8))
 
 
 def _grade(reading: Reading, calibration: Calibration) -> Grade | None:
@@ -80,10 +77,14 @@ def _grade(reading: Reading, calibration: Calibration) -> Grade | None:
     return "severe" if reading.severe >= calibration.severe_threshold else "light"
 
 
-def _regions(photo: Photo, outline: np.ndarray, crop: Crop, heat: np.ndarray, level: float) -> tuple[Region, ...]:
-    regions = []
-    for traced, height in trace_regions(heat, centre(crop.layers)[..., 3], level):
-        contour = crop.window.from_cut(traced + INSET, (CROP_SIZE, CROP_SIZE))
+def _regions(
+    photo: Photo, outline: np.ndarray, crop: Crop, heat: np.ndarray, count: float | None, calibration: Calibration
+) -> tuple[Region, ...]:
+    regions, band = [], centre(crop.layers)[..., 3]
+    for traced, height in trace_regions(heat, band, calibration.mark_level, calibration.mark_softness, count):
+        contour = centre(crop.places)[traced[:, 1], traced[:, 0]]
         points = photo.full_size_points(contour)
-        regions.append(Region(_box_around(points), points, round(min(height, 1), 3), side_of(contour, outline)))
-    return tuple(sorted(regions, key=lambda region: (_READING_ORDER.index(region.side), region.box[1])))
+        regions.append(Region(_box_around(points), points, round(min(height, 1.0), 3), side_of(contour, outline)))
+    middle = np.mean(photo.full_size_points(outline), 0)
+    # Down the picture's left, round the tip and up its right.
+    return tuple(sorted(regions, key=lambda region: np.arctan2(*(np.mean(region.contour, 0) - middle))))

@@ -3,12 +3,13 @@
 import torch
 from torch import Tensor
 
+from tonguereport.analysis.device import half_precision
 from tonguereport.analysis.networks.classifier import Classifier, Scores
 
 
 def grad_cam(network: Classifier, images: Tensor, band: Tensor) -> tuple[Scores, Tensor]:
     """The scores, and each photo's map at the last convolutional layer. Maps are not rescaled photo by photo."""
-    with torch.no_grad():
+    with torch.no_grad(), half_precision(images.device):
         features = network.features(images).float()
     with torch.enable_grad():
         scores = network.head(features.requires_grad_(), band)

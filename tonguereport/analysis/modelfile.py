@@ -21,7 +21,7 @@ from tonguereport.resources import WEIGHTS
 
 FORMAT_VERSION = 1
 #: Raise this with any change to decoding or analysis that can alter a result, so that the model's identity changes.
-ANALYSIS_VERSION = 1
+ANALYSIS_VERSION = 2
 SHIPPED = ("default", "paper")
 SHORT_HASH = 12
 _METADATA_KEY = "tonguereport"
@@ -32,7 +32,7 @@ class Calibration:
     """How a classifier's raw outputs become findings.
 
     The probability is sigmoid(slope * log-odds + offset). Grad-CAM values are divided by `heat_scale`, the same for
-    every photo, and a peak of at least `mark_level` on that scale is a region.
+    every photo. On that scale, a peak is a mark with the chance sigmoid((height - mark_level) / mark_softness).
     """
 
     slope: float
@@ -42,6 +42,7 @@ class Calibration:
     borderline_to: float
     heat_scale: float
     mark_level: float
+    mark_softness: float
     severe_threshold: float | None
 
 

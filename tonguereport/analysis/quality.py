@@ -17,7 +17,8 @@ _DIRECTIONS = (_ACROSS, _ACROSS.T, np.diag(_SECOND_DIFFERENCE) / 2, np.diag(_SEC
 class Limits:
     min_confidence: float = 0.9
     min_length_over_width: float = 0.45
-    max_tilt_degrees: float = 50
+    max_notch: float = 0.3
+    min_upright: float = 0.65
     min_width_pixels: int = 140
     max_border_cut: float = 0.4
     min_brightness: float = 30
@@ -34,7 +35,8 @@ LIMITS = Limits()
 class Quality:
     """Measured on the tongue alone. Brightness and colour are in levels of 255; the rest without a unit are shares."""
 
-    tilt_degrees: float
+    notch: float
+    upright: float
     width_pixels: int
     border_cut: float
     brightness: float
@@ -46,18 +48,19 @@ class Quality:
     def fault(self, limits: Limits = LIMITS) -> str | None:
         """The first reason for a retake. Causes come before their symptoms: a tiny or dark tongue is also blurred."""
         faults = {
+            "several_tongues": self.notch > limits.max_notch,
             "too_small": self.width_pixels < limits.min_width_pixels,
             "cut_off": self.border_cut > limits.max_border_cut,
             "too_dark": self.brightness < limits.min_brightness,
             "washed_out": self.glare > limits.max_glare or self.contrast < limits.min_contrast,
             "no_colour": self.colour < limits.min_colour,
             "blurred": self.sharpness < limits.min_sharpness,
-            "turned": self.tilt_degrees > limits.max_tilt_degrees,
+            "turned": self.upright < limits.min_upright,
         }
         return next((name for name, found in faults.items() if found), None)
 
 
-def measure_quality(pixels: np.ndarray, outline: np.ndarray, direction: tuple[float, float]) -> Quality:
+def measure_quality(pixels: np.ndarray, outline: np.ndarray, upright: float) -> Quality:
     frame = Window.whole(pixels)
     box = Window.around(outline).within(frame)
     cut, mask = box.cut(pixels, _SIZE), filled(box.to_cut(outline, _SIZE), _SIZE)
@@ -68,7 +71,8 @@ def measure_quality(pixels: np.ndarray, outline: np.ndarray, direction: tuple[fl
     # The weakest direction counts, since a shaken camera blurs along one only.
     detail = min(cv2.mean(np.abs(cv2.filter2D(smooth, -1, kernel)), mask)[0] for kernel in _DIRECTIONS)
     return Quality(
-        tilt_degrees=abs(float(np.degrees(np.arctan2(*direction)))),
+        notch=_deepest_notch(outline) / box.height,
+        upright=upright,
         width_pixels=box.width,
         border_cut=_border_cut(outline, box, frame),
         brightness=brightness,
@@ -77,6 +81,13 @@ def measure_quality(pixels: np.ndarray, outline: np.ndarray, direction: tuple[fl
         colour=cv2.mean(cv2.max(cv2.absdiff(red, green), cv2.absdiff(red, blue)), mask)[0],
         sharpness=detail / max(brightness, 1),
     )
+
+
+def _deepest_notch(outline: np.ndarray) -> float:
+    """How far the outline falls back from its hull. Two tongues that touch are traced as one, with a gulf between."""
+    points = outline.astype(np.float32)
+    hull = cv2.convexHull(points)
+    return max(cv2.pointPolygonTest(hull, point, True) for point in points.tolist())
 
 
 def _border_cut(outline: np.ndarray, box: Window, frame: Window) -> float:

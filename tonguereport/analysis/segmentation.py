@@ -1,7 +1,7 @@
 """Finding tongues: a look at the whole photo, then closer looks at each candidate."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -23,11 +23,11 @@ _SETTLED = 0.68
 
 @dataclass(frozen=True)
 class Sighting:
-    """A possible tongue. `direction` points from root to tip, with y downwards, and is shorter when unsure."""
+    """A possible tongue. `upright` is 1 with its tip downwards, 0 on its side and -1 upside down."""
 
     outline: np.ndarray
     confidence: float
-    direction: tuple[float, float]
+    upright: float
 
     @property
     def box(self) -> Window:
@@ -48,8 +48,7 @@ def find_tongues(network: Segmenter, photos: Sequence[np.ndarray], device: torch
         if not looks:
             break
         cuts = [window.cut(photos[index], (INPUT_SIZE, INPUT_SIZE)) for index, window in looks]
-        with torch.no_grad():
-            maps = network(colour_planes(upload(cuts, device))).permute(0, 2, 3, 1).float().cpu().numpy()
+        maps = _look(network, cuts, device)
         closer = []
         for (index, window), one in zip(looks, maps, strict=True):
             for sighting in _trace(one, window, 1 if done else _MOST_CANDIDATES):
@@ -59,7 +58,26 @@ def find_tongues(network: Segmenter, photos: Sequence[np.ndarray], device: torch
                 elif sighting.convinces:
                     found[index].append(sighting)
         looks = closer
-    return [_distinct(sightings) for sightings in found]
+    return [
+        [_righted(network, photo, one, device) for one in _distinct(sightings)]
+        for photo, sightings in zip(photos, found, strict=True)
+    ]
+
+
+def _look(network: Segmenter, cuts: Sequence[np.ndarray], device: torch.device) -> np.ndarray:
+    with torch.no_grad():
+        return np.asarray(network(colour_planes(upload(cuts, device))).permute(0, 2, 3, 1).cpu())
+
+
+def _righted(network: Segmenter, photo: np.ndarray, sighting: Sighting, device: torch.device) -> Sighting:
+    """Settle an unsure direction: looks at all four quarter turns cancel what the lighting adds to each."""
+    if not 0 < sighting.upright < LIMITS.min_upright:
+        return sighting
+    window = sighting.box.grown(_CLOSE_UP_MARGIN).within(Window.whole(photo))
+    cut = window.cut(photo, (INPUT_SIZE, INPUT_SIZE))
+    maps = _look(network, [np.rot90(cut, turns) for turns in range(4)], device)
+    own, left, inverted, right = np.average(maps[..., 2], (1, 2), (maps[..., 0] > 0) + 1e-6)
+    return replace(sighting, upright=float(np.cos(np.arctan2(left - right, own - inverted))))
 
 
 def _trace(maps: np.ndarray, window: Window, most: int) -> list[Sighting]:
@@ -74,7 +92,7 @@ def _trace(maps: np.ndarray, window: Window, most: int) -> list[Sighting]:
         if len(inside):
             confidence = float(np.mean(1 + np.tanh(inside[:, 0] / 2)) / 2)
             outline = window.from_cut(cv2.approxPolyDP(contour, 0.7, True)[:, 0], _TRACE_SIZE)
-            sightings.append(Sighting(outline, confidence, tuple(inside[:, 1:].mean(0).tolist())))
+            sightings.append(Sighting(outline, confidence, float(inside[:, 2].mean())))
     return sightings
 
 

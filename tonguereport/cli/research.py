@@ -12,6 +12,7 @@ from tonguereport.cli import common
 from tonguereport.cli.common import PATH, echo
 from tonguereport.errors import SetupError
 from tonguereport.messages import english
+from tonguereport.tuning import keep_freed_memory
 
 
 @contextmanager
@@ -63,6 +64,9 @@ def _print_comparison(comparison: Mapping[str, Any], parent: str) -> None:
 @click.option("--folds", type=click.IntRange(2, 10), help="Cross-validate in this many folds first.")
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), help="Repeats a run on the same processor [0].")
 @click.option("--labels-name", metavar="TEXT", help="What reports call the labels that the model was measured on.")
+@click.option("--kernel", type=click.Choice([3, 5, 7]), help="The paper CNN's kernel size [3].")
+@click.option("--depth", type=click.IntRange(3, 6), help="The paper CNN's number of convolutions [5].")
+@click.option("--width", type=click.IntRange(16, 512), help="The paper CNN's channels after the first layer [128].")
 @click.option("--overwrite", is_flag=True, help="Replace the model file if it exists.")
 @common.device_option
 def train(**given: Any) -> None:
@@ -70,10 +74,12 @@ def train(**given: Any) -> None:
 
     An interrupted run resumes when the same command is given again.
     """
+    keep_freed_memory()
     with _train_extra():
         from tonguereport.training import trainer
+        from tonguereport.training.options import TrainOptions
 
-        options = trainer.TrainOptions(**_given(given))
+        options = TrainOptions(**_given(given))
         description = trainer.train(options, common.progress_bars(english)).description
     if left_out := description.training.get("photos_without_one_tongue"):
         echo(f"{left_out} photos were left out, since they do not show exactly one tongue.")

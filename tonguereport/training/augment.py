@@ -4,6 +4,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from tonguereport.analysis.crops import TONGUE_COLOUR
+
 _LEVELS = np.arange(256, dtype=np.float32)[:, None] / 255
 
 
@@ -48,3 +50,17 @@ def degrade(pixels: np.ndarray, random: Generator, chance: float) -> np.ndarray:
         encoded = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(45, 95))])[1]
         pixels = np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR))
     return pixels
+
+
+def with_contrast(pixels: np.ndarray, factor: float) -> np.ndarray:
+    """Scale each pixel's distance from the standard tongue colour."""
+    return cv2.transform(pixels, np.column_stack([factor * np.eye(3), (1 - factor) * np.array(TONGUE_COLOUR)]))
+
+
+def relight(pixels: np.ndarray, random: Generator) -> np.ndarray:
+    """The differences between clinics that remain once a tongue is in the standard colour.
+
+    Contrast matters most: marks are shading, and a camera with a flatter tone curve must not hide them.
+    """
+    pixels = with_contrast(pixels, log_uniform(random, 0.5, 1.4))
+    return degrade(recolour(shade(pixels, random, random.uniform(0, 0.08)), random, 0.25), random, 0.25)

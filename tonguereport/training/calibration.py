@@ -2,18 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from tonguereport.analysis.modelfile import Calibration
+from tonguereport.analysis.regions import likely_count
 from tonguereport.errors import InputError
 from tonguereport.training.dataset import Example
 
 _THRESHOLD = 0.5
 _WANTED_ACCURACY, _LARGEST_BORDERLINE_SHARE, _NARROWEST_BAND = 0.96, 0.17, 0.1
-_DEFAULT_MARK_LEVEL = 0.5
+_UNCOUNTED_LEVEL, _SOFTNESSES = 0.5, (0.04, 0.08, 0.12, 0.16, 0.2)
+_FEWEST_PER_GRADE = 5
 
 
 @dataclass(frozen=True)
@@ -24,9 +27,10 @@ class Sample:
     marked: float
     severe: float | None
     peaks: Sequence[float]
+    count: float | None
 
 
-def calibrate(samples: Sequence[Sample]) -> Calibration:
+def calibrate(samples: Sequence[Sample], learnt_grades: bool) -> Calibration:
     labels = np.array([bool(sample.example.label) for sample in samples])
     if labels.all() or not labels.any():
         raise InputError(
@@ -41,6 +45,7 @@ def calibrate(samples: Sequence[Sample]) -> Calibration:
     positives = [sample for sample in samples if sample.example.label]
     heat_scale = float(np.quantile([max(sample.peaks, default=0) for sample in positives], 0.9)) or 1.0
     found = [sample for sample, hit in zip(samples, labels & (probabilities >= _THRESHOLD), strict=True) if hit]
+    mark_level, mark_softness = _mark_chances(found, heat_scale)
     return Calibration(
         slope=slope,
         offset=offset,
@@ -48,8 +53,9 @@ def calibrate(samples: Sequence[Sample]) -> Calibration:
         borderline_from=round(_THRESHOLD - reach, 2),
         borderline_to=round(_THRESHOLD + reach, 2),
         heat_scale=heat_scale,
-        mark_level=_mark_level(found, heat_scale),
-        severe_threshold=_severe_threshold(positives),
+        mark_level=mark_level,
+        mark_softness=mark_softness,
+        severe_threshold=_severe_threshold(positives) if learnt_grades else None,
     )
 
 
@@ -64,20 +70,27 @@ def _borderline_reach(probabilities: np.ndarray, labels: np.ndarray) -> float:
     return reach
 
 
-def _mark_level(positives: Sequence[Sample], heat_scale: float) -> float:
-    """The level at which the number of regions best matches the labelled number of marks."""
-    counted = [(np.divide(one.peaks, heat_scale), one.example.marks) for one in positives if one.example.marks]
+def _mark_chances(positives: Sequence[Sample], heat_scale: float) -> tuple[float, float]:
+    """The level and softness at which the number of regions best matches the labelled number of marks."""
+    counted = [
+        (np.divide(one.peaks, heat_scale), one.count, one.example.marks) for one in positives if one.example.marks
+    ]
     if not counted:
-        return _DEFAULT_MARK_LEVEL
-    levels = np.arange(30, 81, 2) / 100
-    errors = [sum(abs(np.sum(peaks >= level) - marks) for peaks, marks in counted) for level in levels]
-    return float(levels[np.argmin(errors)])
+        return _UNCOUNTED_LEVEL, _SOFTNESSES[0]
+    levels: list[float] = (np.arange(30, 91, 2) / 100).tolist()
+    errors = {
+        (level, softness): sum(
+            abs(likely_count(peaks, level, softness, count) - marks) for peaks, count, marks in counted
+        )
+        for level, softness in product(levels, _SOFTNESSES)
+    }
+    return min(errors, key=errors.__getitem__)
 
 
-def _severe_threshold(positives: Sequence[Sample]) -> float | None:
-    """None where the labels cannot support a grade, so that none is ever reported."""
-    graded = [(one.severe, one.example.grade) for one in positives if one.severe is not None and one.example.grade]
-    if len({grade for _, grade in graded}) < 2:
-        return None
-    fit = LogisticRegression().fit([[score] for score, _ in graded], [grade == "severe" for _, grade in graded])
-    return float(-fit.intercept_[0] / fit.coef_[0, 0]) if fit.coef_[0, 0] > 0 else None
+def _severe_threshold(positives: Sequence[Sample]) -> float:
+    """With too few photos of a grade to place it better, the threshold stays at the network's own even odds."""
+    graded = [(one.severe, one.example.grade == "severe") for one in positives if one.example.grade]
+    if min(sum(severe == which for _, severe in graded) for which in (False, True)) < _FEWEST_PER_GRADE:
+        return 0.0
+    fit = LogisticRegression().fit([[score] for score, _ in graded], [severe for _, severe in graded])
+    return float(-fit.intercept_[0] / fit.coef_[0, 0]) if fit.coef_[0, 0] > 0 else 0.0

@@ -12,7 +12,7 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from tonguereport.analysis.device import has_bfloat16, torch_threads
+from tonguereport.analysis.device import has_bfloat16, library_threads
 from tonguereport.files import write_whole
 from tonguereport.progress import Progress
 
@@ -25,6 +25,7 @@ class Lesson:
 
     `draw` makes one random example, and `loss` averages over a stack of them. On a processor, a batch is split into
     shards of `shard_size` that each stay in one core's cache. A network with batch norm needs its batch in one shard.
+    The result is the mean of the weights after each of `averaged_steps`, if there are any.
     """
 
     network: nn.Module
@@ -36,6 +37,7 @@ class Lesson:
     batch_size: int
     shard_size: int
     max_gradient_norm: float | None = None
+    averaged_steps: frozenset[int] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,7 @@ def fit(lesson: Lesson, device: torch.device, seed: int, checkpoint: Checkpoint,
     workers = min(shards, torch.get_num_threads())
     each = torch.get_num_threads() // workers
     with (
-        torch_threads(each),
+        library_threads(each),
         ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(each,)) as threads,
     ):
         for step in progress(range(first_step, lesson.steps), "training", lesson.steps - first_step):
@@ -104,9 +106,14 @@ def fit(lesson: Lesson, device: torch.device, seed: int, checkpoint: Checkpoint,
             for group, rate in zip(optimiser.param_groups, peak_rates, strict=True):
                 group["lr"] = rate * lesson.rate_factor(step)
             optimiser.step()
+            for parameter in parameters if step + 1 in lesson.averaged_steps else ():
+                state = optimiser.state[parameter]  # Kept there, the total is part of every checkpoint.
+                state["total"] = state.get("total", 0) + parameter.detach()
             if monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS or step + 1 == lesson.steps:
                 checkpoint.save(lesson, step + 1)
                 saved_at = monotonic()
+    for parameter in parameters if lesson.averaged_steps else ():
+        parameter.data.copy_(optimiser.state[parameter]["total"] / len(lesson.averaged_steps))
     network.eval()
 
 

@@ -1,4 +1,4 @@
-"""How the default classifier learns its map of marks from only their presence, number and grade."""
+"""How the default classifier learns its map of marks from their presence, number and grade, and from made-up dents."""
 
 from collections.abc import Sequence
 
@@ -8,86 +8,85 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from tonguereport.analysis.crops import CROP_SIZE, INPUT_SIZE, Preprocessing
+from tonguereport.analysis import rim
+from tonguereport.analysis.crops import INSET, Preprocessing
 from tonguereport.analysis.device import colour_planes
 from tonguereport.analysis.networks.classifier import Classifier
-from tonguereport.analysis.networks.marknet import EVEN_ODDS, MarkNet, band_cells
+from tonguereport.analysis.networks.marknet import EVEN_ODDS, OFF_BAND, STRIDE, MarkNet
 from tonguereport.training import augment
 from tonguereport.training.dataset import Example
-from tonguereport.training.loop import Lesson, fine_tuning_steps, warm_cosine
+from tonguereport.training.dents import press_dents
+from tonguereport.training.loop import Lesson, fine_tuning_steps
+from tonguereport.training.pretrained import BATCH, convnext_lesson
 from tonguereport.training.store import PictureStore
+from tonguereport.training.targets import UNKNOWN, grade_loss, targets_of
 
-PREPROCESSING = Preprocessing(margin=1.28, relief=False)
-IMAGENET_START = "convnext_atto.d2_in1k"
-STEPS = 2800
-_BATCH, _SHARD, _RATE = 16, 4, 2.5e-4
-_CELLS_PER_MARK = 4
-_UNKNOWN = -1
+PREPROCESSING = Preprocessing("rim", margin=1.3)
+STEPS = 4000
+_DENTED_SHARE = 0.12
+_MOST_MARKS = 12
 
 
-def count_loss(mark_map: Tensor, cells: Tensor, counts: Tensor) -> Tensor:
-    """The Poisson loss of the band's total evidence against the number of marks, where that is known.
+def count_loss(along: Tensor, counts: Tensor) -> Tensor:
+    """How unlikely each known count is, if every peak along the border is a mark with its own probability."""
+    peaks = along.masked_fill(along < functional.max_pool1d(along, 3, 1, 1), OFF_BAND)
+    chances = peaks.topk(_MOST_MARKS).values.sigmoid()
+    exactly = functional.one_hot(torch.zeros_like(counts), _MOST_MARKS + 1).float()
+    for chance in chances.T[..., None]:
+        exactly = exactly.lerp(exactly.roll(1, 1), chance)
+    likelihood = exactly.gather(1, counts.clamp(0, _MOST_MARKS)[:, None])[:, 0]
+    return -((likelihood + 1e-6).log() * (counts != UNKNOWN)).mean()
 
-    Asking for exactly k peaks gives better counts and worse places: the network then lights fixed spots in turn,
-    such as the band's corners, and uses them as a tally. A sum leaves the evidence where it is seen.
-    """
-    expected = (mark_map.sigmoid() * cells).sum((1, 2, 3)) / _CELLS_PER_MARK
-    losses = functional.poisson_nll_loss(
-        expected, counts.clamp(min=0).float(), log_input=False, eps=1e-3, reduction="none"
-    )
-    return (losses * (counts != _UNKNOWN)).mean()
+
+def place_loss(along: Tensor, distances: Tensor) -> Tensor:
+    """On a strip with made-up dents: a peak on each of them, and none elsewhere. `distances` are in cells."""
+    on_dent = (1 - distances).clamp(min=0) * (along > OFF_BAND / 2)
+    losses = on_dent * functional.softplus(-along) + (distances > 1.25) * functional.softplus(along)
+    return losses.sum(1)
 
 
 def _vary(layers: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    scale = augment.log_uniform(random, 0.92, 1.06) * np.exp(random.normal(0, 0.025, 2)) * (random.choice([-1, 1]), 1)
-    target = (INPUT_SIZE - 1) / 2 + random.uniform(-6, 6, 2)
-    matrix = augment.placement(np.full(2, (CROP_SIZE - 1) / 2), target, scale, random.normal(0, 5))
-    size = (INPUT_SIZE, INPUT_SIZE)
-    moved = cv2.warpAffine(layers, matrix, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
-    pixels = augment.shade(cv2.cvtColor(moved, cv2.COLOR_RGBA2RGB), random, random.uniform(0, 0.08))
-    pixels = augment.degrade(augment.recolour(pixels, random, 0.25), random, 0.12)
-    return np.dstack([pixels, moved[..., 3] > 127])
+    """Stretch, slide and mirror the strip, and let it wander as it would under another segmentation."""
+    y, x = np.ogrid[: rim.DEPTH, : rim.LENGTH]
+    middle = (rim.LENGTH - 1) / 2
+    stretch = random.choice([-1, 1]) * augment.log_uniform(random, 0.88, 1.1)
+    sway, wander = cv2.resize(random.normal(0, 1, (2, 6)), (rim.LENGTH, 2), interpolation=cv2.INTER_CUBIC)
+    depth = y - rim.OUTSIDE
+    across = middle + (x - middle) * stretch + random.uniform(-14, 14) + 3 * sway + depth * random.normal(0, 0.1)
+    down = rim.OUTSIDE + depth * augment.log_uniform(random, 0.87, 1.15) + random.normal(0, 1) + wander / 2
+    sources = (np.dstack([across, down]) + INSET).astype(np.float32)
+    return cv2.remap(layers, sources, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
 
 
 def lesson(
     network: Classifier, crops: PictureStore, examples: Sequence[Example], steps: int | None, fine_tuning: bool
 ) -> Lesson:
     assert isinstance(network, MarkNet)
-    steps = steps or (fine_tuning_steps(len(examples), _BATCH) if fine_tuning else STEPS)
-    rate = _RATE / (10 if fine_tuning else 1)
+    steps = steps or (fine_tuning_steps(len(examples), BATCH) if fine_tuning else STEPS)
+    cell_centres = (np.arange(rim.LENGTH // STRIDE) + 0.5) * STRIDE - 0.5
 
-    def draw(random: np.random.Generator) -> tuple[np.ndarray, int, int]:
+    def draw(random: np.random.Generator) -> tuple[np.ndarray, int, int, np.ndarray]:
         index = int(random.integers(len(crops)))
-        example = examples[index]
-        count = (example.marks or _UNKNOWN) if example.label else 0
-        severe = {"light": 0, "severe": 1}.get(example.grade or "", _UNKNOWN)
-        return _vary(crops[index], random), count, severe
+        example, layers = examples[index], _vary(crops[index], random)
+        pixels, distances = cv2.cvtColor(layers, cv2.COLOR_RGBA2RGB), np.full(len(cell_centres), np.inf)
+        if not example.label and random.random() < _DENTED_SHARE:
+            pixels, columns = press_dents(pixels, random)
+            distances = np.abs(cell_centres - columns[:, None]).min(0) / STRIDE
+        picture = np.dstack([augment.relight(pixels, random), layers[..., 3] > 127])
+        return picture, *targets_of(example), distances.astype(np.float32)
 
-    def loss(pictures: Tensor, counts: Tensor, severe: Tensor) -> Tensor:
+    def loss(pictures: Tensor, counts: Tensor, severe: Tensor, distances: Tensor) -> Tensor:
         features, band = network.features(colour_planes(pictures)), pictures[..., 3]
-        scores, mark_map = network.head(features, band), network.mark_map(features)
+        scores, along = network.head(features, band), network.along_border(features, band)
         assert scores.severe is not None
-        cells = band_cells(band, features)
-        presence = functional.binary_cross_entropy_with_logits(scores.marked, (counts != 0).float())
-        grade = functional.binary_cross_entropy_with_logits(
-            scores.severe, (severe == 1).float(), (severe != _UNKNOWN).float()
-        )
+        real = distances[:, 0].isinf()
+        presence = functional.binary_cross_entropy_with_logits(scores.marked, (counts != 0).float(), real.float())
+        grade = grade_loss(scores.severe, severe)
+        number = count_loss(along, counts.where(real, UNKNOWN))
+        places = (place_loss(along, distances) * ~real).mean()
         # A price on warm area gathers the evidence into peaks, and keeps the rest of the map cool.
-        glow = (mark_map + EVEN_ODDS).relu().mean()
-        return presence + 0.5 * count_loss(mark_map, cells, counts) + 0.5 * grade + 0.6 * glow
+        glow = (network.mark_map(features) + EVEN_ODDS).relu().mean()
+        return 0.6 * presence + 0.6 * number + 0.2 * places + 0.3 * grade + 0.3 * glow
 
-    groups = [
-        {
-            "params": [
-                parameter
-                for name, parameter in network.named_parameters()
-                if name.startswith("encoder") == pretrained and (parameter.ndim > 1) == decays
-            ],
-            "lr": rate if pretrained else 3 * rate,
-            "weight_decay": 0.05 if decays else 0,
-        }
-        for pretrained in (True, False)
-        for decays in (True, False)
-    ]
-    optimiser = torch.optim.AdamW(groups, fused=True)
-    return Lesson(network, optimiser, steps, warm_cosine(steps), draw, loss, _BATCH, _SHARD, max_gradient_norm=3)
+    parameters = [(name, one) for name, one in network.named_parameters() if not name.startswith("overview")]
+    return convnext_lesson(network, parameters, steps, fine_tuning, draw, loss)

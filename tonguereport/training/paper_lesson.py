@@ -2,22 +2,22 @@
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from tonguereport.analysis.crops import CROP_SIZE, INPUT_SIZE, TONGUE_COLOUR, Preprocessing
+from tonguereport.analysis.crops import CROP_SIZE, INPUT_SIZE, Preprocessing
 from tonguereport.analysis.device import colour_planes
 from tonguereport.analysis.networks.classifier import Classifier
 from tonguereport.analysis.networks.paper import PaperCnn
+from tonguereport.training.augment import with_contrast
 from tonguereport.training.conv_pool import pooled_features
 from tonguereport.training.dataset import Example
 from tonguereport.training.loop import Lesson, fine_tuning_steps
 from tonguereport.training.store import PictureStore
 
-PREPROCESSING = Preprocessing(margin=1.25, relief=True)
+PREPROCESSING = Preprocessing("relief", margin=1.25)
 STEPS = 12_000
 _BATCH, _RATE, _DECAY, _DECAY_EVERY, _DROPOUT = 16, 1e-3, 0.8, 2000, 0.7
 _WARM_UP = 500
@@ -46,8 +46,7 @@ def lesson(
         x, y = random.integers(0, CROP_SIZE - INPUT_SIZE + 1, 2)
         pixels = crops[index][y : y + INPUT_SIZE, x : x + INPUT_SIZE][:, :: random.choice([-1, 1]), :3]
         # With the mean colour fixed, a brighter photo shows as stronger relief.
-        gain = random.uniform(0.8, 1.2)
-        pixels = cv2.transform(pixels, np.column_stack([gain * np.eye(3), (1 - gain) * np.array(TONGUE_COLOUR)]))
+        pixels = with_contrast(pixels, random.uniform(0.8, 1.2))
         # Dropout is drawn here, since shards that shared torch's generator would race for it.
         return pixels, bool(examples[index].label), random.random(network.hidden.in_features) >= _DROPOUT
 
@@ -59,4 +58,6 @@ def lesson(
     optimiser = torch.optim.Adam(
         network.parameters(), _RATE / (10 if fine_tuning else 1), betas=(0.9, 0.999), fused=True
     )
-    return Lesson(network, optimiser, steps, rate_factor, draw, loss, _BATCH, 4)
+    # The paper's rate is still high when it stops, so the last weights alone are a lottery.
+    averaged = frozenset(-(-steps * sixths // 6) for sixths in (3, 4, 5, 6))
+    return Lesson(network, optimiser, steps, rate_factor, draw, loss, _BATCH, 4, averaged_steps=averaged)

@@ -1,23 +1,25 @@
 """Turning labelled photos into what the networks learn from, with the product's own decoding and segmentation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import cv2
 import numpy as np
 import torch
 
-from tonguereport.analysis.analyser import batch_size
 from tonguereport.analysis.crops import Crop, Preprocessing, crop_tongue
+from tonguereport.analysis.device import in_batches
 from tonguereport.analysis.networks.segmenter import Segmenter
 from tonguereport.analysis.segmentation import Sighting, find_tongues
-from tonguereport.batches import batched
 from tonguereport.geometry import Window
 from tonguereport.intake.photos import Photo, require_photo
 from tonguereport.progress import Progress
 from tonguereport.training.dataset import Example
 from tonguereport.training.scenes import BACKGROUND, SOURCE_SIZE
 from tonguereport.training.segmenter_lesson import box_target
+
+T = TypeVar("T")
 
 
 def photo_of(example: Example) -> Photo:
@@ -42,11 +44,19 @@ def segmenter_source(example: Example) -> np.ndarray:
 
 
 def sighted(
-    examples: Sequence[Example], segmenter: Segmenter, device: torch.device, progress: Progress
-) -> Iterator[tuple[Example, Photo, list[Sighting]]]:
-    for batch in batched(progress(examples, "finding_tongues", len(examples)), batch_size(device)):
+    use: Callable[[Example, Photo, list[Sighting]], T],
+    examples: Sequence[Example],
+    segmenter: Segmenter,
+    device: torch.device,
+    progress: Progress,
+) -> Iterator[T]:
+    """What `use` makes of each photo and the tongues in it."""
+
+    def look(batch: list[Example]) -> Iterator[T]:
         photos = [photo_of(example) for example in batch]
-        yield from zip(batch, photos, find_tongues(segmenter, [one.pixels for one in photos], device), strict=True)
+        return map(use, batch, photos, find_tongues(segmenter, [photo.pixels for photo in photos], device))
+
+    return in_batches(look, progress(examples, "finding_tongues", len(examples)), device)
 
 
 def cropped(
@@ -57,6 +67,10 @@ def cropped(
     progress: Progress,
 ) -> Iterator[tuple[Example, Crop]]:
     """The crop of each photo that shows exactly one tongue."""
-    for example, photo, sightings in sighted(examples, segmenter, device, progress):
-        if len(sightings) == 1:
-            yield example, crop_tongue(photo.pixels, sightings[0].outline, preprocessing)
+
+    def crop(example: Example, photo: Photo, sightings: list[Sighting]) -> tuple[Example, Crop] | None:
+        if len(sightings) != 1:
+            return None
+        return example, crop_tongue(photo.pixels, sightings[0].outline, preprocessing)
+
+    return filter(None, sighted(crop, examples, segmenter, device, progress))

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from tonguereport.analysis.analyser import Analyser, batch_size
+from tonguereport.analysis.analyser import Analyser
+from tonguereport.analysis.device import in_batches
 from tonguereport.analysis.modelfile import Model
 from tonguereport.analysis.networks.loading import for_inference, segmenter_of
 from tonguereport.analysis.segmentation import Sighting
-from tonguereport.batches import batched
 from tonguereport.geometry import Window, filled
 from tonguereport.intake.photos import Photo
 from tonguereport.progress import Progress
@@ -25,8 +25,11 @@ def assess_examples(
     model: Model, examples: Sequence[Example], device: torch.device, progress: Progress
 ) -> Iterator[Outcome]:
     analyser = Analyser(model, device)
-    for batch in batched(progress(examples, "measuring", len(examples)), batch_size(device)):
-        yield from zip(batch, analyser.assess([photo_of(example) for example in batch]), strict=True)
+
+    def assess(batch: list[Example]) -> Iterator[Outcome]:
+        return zip(batch, analyser.assess([photo_of(example) for example in batch]), strict=True)
+
+    return in_batches(assess, progress(examples, "measuring", len(examples)), device)
 
 
 def without_pictures(outcome: Outcome) -> Outcome:
@@ -38,15 +41,21 @@ def measure_segmenter(
 ) -> dict[str, Any]:
     """For each folder of photos: how often exactly one tongue was found, and the mean Dice where there are masks."""
     folders: dict[Path, tuple[list[bool], list[float]]] = {}
-    for example, photo, sightings in sighted(examples, for_inference(segmenter_of(model), device), device, progress):
-        found, overlaps = folders.setdefault(example.path.parent, ([], []))
-        found.append(len(sightings) == 1)
-        if example.mask:
-            overlaps.append(_dice(example.mask, photo, sightings[0]) if sightings else 0)
+    segmenter = for_inference(segmenter_of(model), device)
+    for folder, one_tongue, dice in sighted(_judge, examples, segmenter, device, progress):
+        found, overlaps = folders.setdefault(folder, ([], []))
+        found.append(one_tongue)
+        if dice is not None:
+            overlaps.append(dice)
     return {
         "/".join(folder.parts[-2:]): {"tongue_found": rate(found), "dice": estimate(np.mean, overlaps)}
         for folder, (found, overlaps) in folders.items()
     }
+
+
+def _judge(example: Example, photo: Photo, sightings: list[Sighting]) -> tuple[Path, bool, float | None]:
+    dice = (_dice(example.mask, photo, sightings[0]) if sightings else 0) if example.mask else None
+    return example.path.parent, len(sightings) == 1, dice
 
 
 def _dice(mask: Path, photo: Photo, sighting: Sighting) -> float:

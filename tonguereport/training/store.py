@@ -9,15 +9,17 @@ import numpy as np
 class PictureStore:
     """An append-only list of equally shaped uint8 arrays in a nameless temporary file."""
 
-    def __init__(self, shape: tuple[int, ...]) -> None:
-        self._shape, self._bytes = shape, int(np.prod(shape))
+    def __init__(self) -> None:
+        self._shape: tuple[int, ...] = ()
+        self._bytes = 0
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._count = 0
         self._reading = threading.Lock()
 
     def append(self, picture: np.ndarray) -> None:
+        self._shape, self._bytes = picture.shape, picture.nbytes
         self._file.seek(self._count * self._bytes)
-        self._file.write(picture.reshape(self._shape).tobytes())
+        self._file.write(picture.tobytes())
         self._count += 1
 
     def __getitem__(self, index: int) -> np.ndarray:

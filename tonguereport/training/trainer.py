@@ -2,61 +2,38 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Self
 
 import torch
 
 from tonguereport import __version__
-from tonguereport.analysis.analyser import batch_size, read_crops
-from tonguereport.analysis.crops import CROP_SIZE, centre
-from tonguereport.analysis.device import choose_device
+from tonguereport.analysis.analyser import read_crops
+from tonguereport.analysis.crops import Crop, centre
+from tonguereport.analysis.device import choose_device, in_batches
 from tonguereport.analysis.modelfile import SHORT_HASH, Description, Model, load_model
 from tonguereport.analysis.networks.classifier import Classifier
 from tonguereport.analysis.networks.loading import classifier_of, for_inference, segmenter_of, stored_tensors
 from tonguereport.analysis.networks.marknet import MarkNet
 from tonguereport.analysis.networks.paper import PaperCnn
 from tonguereport.analysis.networks.segmenter import Segmenter
-from tonguereport.analysis.regions import trace_regions
-from tonguereport.batches import batched
+from tonguereport.analysis.regions import peak_heights
 from tonguereport.errors import InputError, OutputError, UsageError
 from tonguereport.files import require_writable, write_whole
 from tonguereport.progress import Progress, silent
-from tonguereport.training import marknet_lesson, paper_lesson, segmenter_lesson
+from tonguereport.training import marknet_lesson, overview_lesson, paper_lesson, segmenter_lesson
 from tonguereport.training.calibration import Sample, calibrate
 from tonguereport.training.dataset import Example, read_examples
 from tonguereport.training.loop import Checkpoint, Lesson, fit
 from tonguereport.training.metrics import Outcome, compare, measure
+from tonguereport.training.options import TrainOptions
 from tonguereport.training.preparation import cropped, segmenter_source
-from tonguereport.training.pretrained import load_imagenet
-from tonguereport.training.scenes import SOURCE_SIZE
+from tonguereport.training.pretrained import CONVNEXT, load_imagenet
 from tonguereport.training.scoring import assess_examples, measure_segmenter, without_pictures
 from tonguereport.training.splits import Parts, cross_validation, divide, given_split
 from tonguereport.training.store import PictureStore
-
-
-@dataclass(frozen=True)
-class TrainOptions:
-    """The options of `tonguereport train`, under the same names."""
-
-    data: Path
-    out: Path
-    arch: Literal["default", "paper", "segmenter"] = "default"
-    init: str | Path | None = None
-    segmenter: str | Path | None = None
-    steps: int | None = None
-    folds: int | None = None
-    seed: int = 0
-    device: str = "auto"
-    labels_name: str | None = None
-    overwrite: bool = False
-
-    def checkpoint(self, fold: int = 0) -> Path:
-        """Each fold keeps its own until the end, so that resuming repeats none."""
-        return self.out.with_name(f"{self.out.name}{f'.fold{fold}' if fold else ''}.checkpoint")
 
 
 def train(options: TrainOptions, progress: Progress = silent) -> Model:
@@ -67,23 +44,30 @@ def train(options: TrainOptions, progress: Progress = silent) -> Model:
         raise OutputError(f"{options.out} exists. Choose another name, or pass --overwrite.")
     if options.folds and options.arch == "segmenter":
         raise UsageError("--folds is for classifiers.")
-    job = _Job(options, choose_device(options.device), load_model(options.init) if options.init else None, progress)
+    if options.shape and (options.arch != "paper" or options.init):
+        raise UsageError("--kernel, --depth and --width shape a new paper CNN. Pass --arch paper, and no --init.")
+    job = Job.of(options, progress)
     examples = read_examples(options.data, for_segmenter=options.arch == "segmenter")
     require_writable(options.out.parent)
     model = job.train_segmenter(examples) if options.arch == "segmenter" else job.train_and_validate(examples)
     write_whole(options.out, model.to_bytes())
-    for fold in range(1 + (options.folds or 0)):
-        options.checkpoint(fold).unlink(missing_ok=True)
+    options.remove_checkpoints()
     return model
 
 
 @dataclass(frozen=True)
-class _Job:
+class Job:
+    """The steps of `train`. `fold` is 0 for the model itself."""
+
     options: TrainOptions
     device: torch.device
     parent: Model | None
     progress: Progress
     fold: int = 0
+
+    @classmethod
+    def of(cls, options: TrainOptions, progress: Progress = silent) -> Self:
+        return cls(options, choose_device(options.device), load_model(options.init) if options.init else None, progress)
 
     def train_segmenter(self, examples: Sequence[Example]) -> Model:
         learning, test = given_split(examples)
@@ -93,12 +77,12 @@ class _Job:
         network = segmenter_of(self.parent) if self.parent else Segmenter()
         if not self.parent:
             load_imagenet(network.encoder, segmenter_lesson.IMAGENET_START)
-        with closing(PictureStore((SOURCE_SIZE, SOURCE_SIZE, 4))) as sources:
+        with closing(PictureStore()) as sources:
             for example in self.progress(learning, "reading", len(learning)):
                 sources.append(segmenter_source(example))
             origins = [example.path.parent for example in learning]
             lesson = segmenter_lesson.lesson(network, sources, origins, self.options.steps, self.parent is not None)
-            record = self._fit(lesson, learning)
+            record = self._fit([lesson], learning)
         description = Description("segmenter", training=record, training_photos=self._seen(learning))
         model = Model(self.options.out.name, description, stored_tensors("segmenter", network))
         return _described(model, figures=measure_segmenter(model, test, self.device, self.progress))
@@ -116,15 +100,21 @@ class _Job:
         recipe = paper_lesson if isinstance(network, PaperCnn) else marknet_lesson
         finder = load_model(self.options.segmenter or self.options.init or "default")
         segmenter = for_inference(segmenter_of(finder), self.device)
-        with closing(PictureStore((CROP_SIZE, CROP_SIZE, 4))) as crops:
+        fitting, calibration = map(self._detailed, (parts.fitting, parts.calibration))
+        with closing(PictureStore()) as crops, closing(PictureStore()) as overviews:
             usable = []
-            for example, crop in cropped(parts.fitting, segmenter, recipe.PREPROCESSING, self.device, self.progress):
+            for example, crop in cropped(fitting, segmenter, recipe.PREPROCESSING, self.device, self.progress):
                 usable.append(example)
                 crops.append(crop.layers)
+                if crop.overview is not None:
+                    overviews.append(crop.overview)
             if len({example.label for example in usable}) < 2:
                 raise InputError("Too few of the photos show a tongue: one of the two classes has none left.")
-            lesson = recipe.lesson(network, crops, usable, self.options.steps, self.parent is not None)
-            record = self._fit(lesson, usable)
+            course = usable, self.options.steps, self.parent is not None
+            lessons = [recipe.lesson(network, crops, *course)]
+            if network.overview:
+                lessons.append(overview_lesson.lesson(network.overview, overviews, *course))
+            record = self._fit(lessons, usable)
         record |= {
             "photos_without_one_tongue": len(parts.fitting) - len(usable),
             "calibration_photos": len(parts.calibration),
@@ -132,13 +122,16 @@ class _Job:
         }
         description = Description(
             self.options.arch,
+            options=self.parent.description.options if self.parent else self.options.shape,
             preprocessing=recipe.PREPROCESSING,
             training=record,
             training_photos=self._seen(parts.fitting + parts.calibration),
         )
         tensors = stored_tensors("segmenter", segmenter_of(finder)) | stored_tensors("classifier", network)
         model = Model(self.options.out.name, description, tensors)
-        model = _described(model, calibration=calibrate(self._samples(model, segmenter, parts.calibration)))
+        grades = {example.grade for example in usable} >= {"light", "severe"} or self._parent_grades()
+        samples = self._samples(model, segmenter, calibration)
+        model = _described(model, calibration=calibrate(samples, grades and isinstance(network, MarkNet)))
         # A parent's own training photos would flatter the figures.
         seen = set(description.training_photos)
         unseen = [example for example in parts.test if example.sha256[:SHORT_HASH] not in seen]
@@ -147,6 +140,21 @@ class _Job:
         if self.parent:
             figures["against_parent"] = compare(outcomes, self._outcomes(self.parent, unseen))
         return _described(model, figures=figures)
+
+    def _parent_grades(self) -> bool:
+        return self.parent is not None and self.parent.calibration.severe_threshold is not None
+
+    def _detailed(self, examples: Sequence[Example]) -> list[Example]:
+        """Fill in the counts and grades that the labels lack with the parent's, so that fine-tuning keeps both."""
+        if not self.parent or self.options.arch == "paper":
+            return list(examples)
+        lacking = [one for one in examples if one.label and not (one.marks and one.grade)]
+        filled = {
+            one: replace(one, marks=one.marks or len(result.regions) or None, grade=one.grade or result.grade)
+            for one, result in self._outcomes(self.parent, lacking)
+            if result.finding == "tooth_marked"
+        }
+        return [filled.get(one, one) for one in examples]
 
     def _outcomes(self, model: Model, examples: Sequence[Example]) -> list[Outcome]:
         return list(map(without_pictures, assess_examples(model, examples, self.device, self.progress)))
@@ -157,38 +165,42 @@ class _Job:
                 raise UsageError(f"--init {self.options.init} has the architecture {own}. Pass --arch {own}.")
             return classifier_of(self.parent)
         if self.options.arch == "paper":
-            return PaperCnn().initialise()
+            return PaperCnn(**self.options.shape).initialise()
         network = MarkNet()
-        load_imagenet(network.encoder, marknet_lesson.IMAGENET_START)
+        load_imagenet(network.encoder, CONVNEXT)
+        network.overview.encoder.load_state_dict(network.encoder.state_dict())
         return network
 
-    def _fit(self, lesson: Lesson, examples: Sequence[Example]) -> dict[str, Any]:
+    def _fit(self, lessons: Sequence[Lesson], examples: Sequence[Example]) -> dict[str, Any]:
         """Train, and return the model file's record of how."""
         record = {
             "software": __version__,
-            "steps": lesson.steps,
-            "batch_size": lesson.batch_size,
+            "steps": [lesson.steps for lesson in lessons],
+            "batch_size": lessons[0].batch_size,
             "seed": self.options.seed,
             "photos": len(examples),
             "parent": self.parent and hashlib.sha256(self.parent.to_bytes()).hexdigest(),
         }
-        run = json.dumps([self.options.arch, record, [repr(example) for example in examples]])
-        checkpoint = Checkpoint(self.options.checkpoint(self.fold), hashlib.sha256(run.encode()).hexdigest())
-        fit(lesson, self.device, self.options.seed, checkpoint, self.progress)
+        run = json.dumps([self.options.arch, self.options.shape, record, [repr(example) for example in examples]])
+        fingerprint = hashlib.sha256(run.encode()).hexdigest()
+        for number, lesson in enumerate(lessons):
+            checkpoint = Checkpoint(self.options.checkpoint(self.fold, number), fingerprint)
+            fit(lesson, self.device, self.options.seed, checkpoint, self.progress)
         return record
 
     def _samples(self, model: Model, segmenter: Segmenter, examples: Sequence[Example]) -> list[Sample]:
         """Read the calibration photos with the weights as they will be stored, rounding included."""
         network, preprocessing = for_inference(classifier_of(model), self.device), model.description.preprocessing
         assert preprocessing is not None
-        samples = []
-        prepared = cropped(examples, segmenter, preprocessing, self.device, self.progress)
-        for batch in batched(prepared, batch_size(self.device)):
+
+        def read(batch: list[tuple[Example, Crop]]) -> Iterator[Sample]:
             readings = read_crops(network, [crop for _, crop in batch], self.device)
             for (example, crop), reading in zip(batch, readings, strict=True):
-                peaks = [height for _, height in trace_regions(reading.cam, centre(crop.layers)[..., 3], 0)]
-                samples.append(Sample(example, reading.marked, reading.severe, peaks))
-        return samples
+                peaks = peak_heights(reading.cam, centre(crop.layers)[..., 3])
+                yield Sample(example, reading.marked, reading.severe, peaks, reading.count)
+
+        prepared = cropped(examples, segmenter, preprocessing, self.device, self.progress)
+        return list(in_batches(read, prepared, self.device))
 
     def _seen(self, examples: Sequence[Example]) -> list[str]:
         inherited = self.parent.description.training_photos if self.parent else ()

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
+from tonguereport.analysis.networks.overview import Overview
+
 
 class Scores(NamedTuple):
     """Log-odds per photo. `severe` is against light, given marks, and is None for a network that does not grade."""
@@ -16,8 +18,8 @@ class Scores(NamedTuple):
 class Classifier(nn.Module, ABC):
     """A network split at its Grad-CAM layer, so that only the head is ever differentiated to explain a photo."""
 
-    #: Whether the head reads only the band along the tongue's border. Heat elsewhere then explains nothing.
-    reads_band_only: bool
+    #: A second network, where there is one, whose opinion is averaged with this one's.
+    overview: Overview | None
 
     @abstractmethod
     def stages(self, images: Tensor) -> dict[str, Tensor]:

@@ -17,15 +17,19 @@ _HIDDEN_UNITS = 256
 class PaperCnn(Classifier):
     """Convolution, ReLU and 2x2 pooling `depth` times, then two dense layers. The defaults are the paper's best."""
 
-    reads_band_only = False
-
     def __init__(self, kernel: int = 3, depth: int = 5, width: int = 128) -> None:
         super().__init__()
         self.standardise = Standardise(TONGUE_COLOUR, 40)
         widths = [3, 64, *[width] * (depth - 1)]
+        self.kernel, self.overview = kernel, None
         self.convolutions = nn.ModuleList(nn.Conv2d(*pair, kernel, padding=kernel // 2) for pair in pairwise(widths))
         self.hidden = nn.Linear(width * (INPUT_SIZE >> depth) ** 2, _HIDDEN_UNITS)
         self.classes = nn.Linear(_HIDDEN_UNITS, 2)
+
+    @property
+    def receptive_field(self) -> int:
+        """How many pixels across one output of the last pooling sees, as in the paper's Tables 2 and 3."""
+        return 1 + sum(self.kernel << index for index in range(len(self.convolutions)))
 
     def initialise(self) -> Self:
         """He's initialisation, with each unit's weights summing to zero so that none starts out silent."""
