@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test setup
+.PHONY: demo test gpu setup
 
 demo: setup
 	$(BIN)/tonguereport run examples/day --out reports
@@ -11,6 +11,12 @@ test: .venv/testing
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	PATH="$$PATH:$(CURDIR)/.venv/verapdf/bin" $(BIN)/pytest
+
+# make gpu BASELINE=plain_pipeline.py DATA=folder
+gpu: .venv/testing
+	$(BIN)/tonguereport doctor --device cuda
+	$(BIN)/pytest tests/test_cuda.py
+	$(BIN)/python benchmarks/speed.py $(BASELINE) $(DATA)
 
 setup: .venv/installed
 

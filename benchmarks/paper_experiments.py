@@ -30,7 +30,7 @@ from tonguereport.training.preparation import sighted
 from tonguereport.training.scoring import assess_examples
 from tonguereport.training.splits import cross_validation
 from tonguereport.training.trainer import Job
-from tonguereport.tuning import keep_freed_memory
+from tonguereport.tuning import tune_process
 
 MARKED, UNMARKED, FOLDS, SEED = 299, 346, 5, 0
 PROCESSOR_STEPS, DEFAULT_STEPS = 5000, 200
@@ -125,7 +125,7 @@ def draw_roc(results, path):
 @click.option("--part", "chosen", type=click.Choice(PARTS), multiple=True, help="[all; without a GPU, no variants]")
 @click.option("--steps", type=int, help="For the paper's CNN [12000; without a GPU, 5000].")
 def main(data, work, chosen, steps):
-    keep_freed_memory()
+    tune_process()
     device = choose_device("auto")
     chosen = chosen or (PARTS if device.type == "cuda" else PARTS[:-1])
     steps = steps or (paper_lesson.STEPS if device.type == "cuda" else PROCESSOR_STEPS)

@@ -9,20 +9,14 @@ import platform
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
-def collect_garbage_rarely() -> None:
-    """Python's default spends a tenth of torch's import, of every PDF and of the exit on finding nothing."""
+def tune_process() -> None:
+    # Python's default spends a tenth of torch's import, of every PDF and of the exit on finding no garbage.
     gc.set_threshold(50_000, 20, 20)
     atexit.register(gc.freeze)
-
-
-def no_idle_math_threads() -> None:
-    """NumPy's and OpenCV's copies of OpenBLAS each start a busy thread on every core, and have no work for them."""
+    # NumPy's and OpenCV's copies of OpenBLAS each start a busy thread on every core, and have no work for them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-
-
-def keep_freed_memory() -> None:
-    """Training frees and claims the same large blocks at every step, and glibc would hand them back each time."""
+    # Every batch frees and claims the same large blocks, and glibc would hand them back to the system each time.
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 512 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 256 << 20)

@@ -11,7 +11,7 @@ from tonguereport.cli.archive import archive
 from tonguereport.cli.clinic import doctor, init, run
 from tonguereport.cli.research import evaluate, explain, train
 from tonguereport.errors import TongueReportError, UsageError
-from tonguereport.tuning import collect_garbage_rarely, no_idle_math_threads
+from tonguereport.tuning import tune_process
 
 
 class _Commands(click.Group):
@@ -35,7 +35,6 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="tonguereport")
 def main() -> None:
     """Explained tooth-mark reports from tongue photos. Decision support, not a medical device."""
-    collect_garbage_rarely()
-    no_idle_math_threads()
+    tune_process()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A log in a Western code page must not fail on a name.

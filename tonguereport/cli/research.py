@@ -12,7 +12,6 @@ from tonguereport.cli import common
 from tonguereport.cli.common import PATH, echo
 from tonguereport.errors import SetupError
 from tonguereport.messages import english
-from tonguereport.tuning import keep_freed_memory
 
 
 @contextmanager
@@ -74,7 +73,6 @@ def train(**given: Any) -> None:
 
     An interrupted run resumes when the same command is given again.
     """
-    keep_freed_memory()
     with _train_extra():
         from tonguereport.training import trainer
         from tonguereport.training.options import TrainOptions

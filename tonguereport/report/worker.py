@@ -11,7 +11,7 @@ import msgspec
 from tonguereport.errors import TongueReportError
 from tonguereport.records import Note, Report, Visit
 from tonguereport.report.look import Look
-from tonguereport.tuning import collect_garbage_rarely
+from tonguereport.tuning import tune_process
 
 T = TypeVar("T")
 _LENGTH_BYTES = 8
@@ -45,7 +45,7 @@ def receive(stream: IO[bytes], kind: type[T]) -> T:
 
 
 def main() -> None:
-    collect_garbage_rarely()
+    tune_process()
     import cv2
 
     from tonguereport.report.pages import ReportMaker
