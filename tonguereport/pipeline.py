@@ -72,7 +72,7 @@ def run(photos: str | Path, options: Options | None = None, progress: Progress =
         filed = sorted(filed, key=lambda pair: _visit_key(*pair))
         fresh = {photo: paths[photo] for photo, _ in filed if not photo.problem and not keeper.knows(photo, identity)}
 
-        analyser = _analyser(model, options, pool) if fresh else None
+        analyser = _analyser(model, options, pool, len(fresh)) if fresh else None
         captures = progress(assess_all(filed, fresh, analyser, identity, keeper), "analysing", len(filed))
         groups = groupby(captures, lambda one: _visit_key(one.photo, one.filing))
         issuer = Issuer(look, options.formats, pool, keeper, outbox, for_review=bool(options.archive))
@@ -125,9 +125,9 @@ def _still_true(notices: Sequence[Note], proposed: Sequence[Filed], settled: Seq
     ]
 
 
-def _analyser(model: Model, options: Options, pool: RenderPool) -> "Analyser":
+def _analyser(model: Model, options: Options, pool: RenderPool, photos: int) -> "Analyser":
     """Load torch, and meanwhile find out whether reports can be made."""
-    ready = pool.warm_up() if options.formats else None
+    ready = pool.warm_up(photos) if options.formats else None
     from tonguereport.analysis.analyser import Analyser
     from tonguereport.analysis.device import choose_device
 

@@ -77,7 +77,8 @@ def _patch_at(pixel: tuple[int, int], mask: np.ndarray) -> np.ndarray:
 def side_of(contour: np.ndarray, outline: np.ndarray) -> Side:
     """The side of the picture. The midline runs from the tongue's centre to its lowest part, to allow for a lean."""
     (x, y), (left, top), (right, bottom) = contour.mean(0), outline.min(0), outline.max(0)
-    tip_x = np.mean(np.quantile(outline[outline[:, 1] >= bottom - (bottom - top) / 10, 0], (0, 1)))
+    lowest = outline[outline[:, 1] >= bottom - (bottom - top) / 10, 0]
+    tip_x = (lowest.min() + lowest.max()) / 2
     middle = np.interp(y, ((top + bottom) / 2, bottom), ((left + right) / 2, tip_x))
     if y > (top + bottom) / 2 and abs(x - middle) < _TIP_WIDTH / 2 * (right - left):
         return "tip"

@@ -26,7 +26,7 @@ def rim_places(outline: np.ndarray, spare: int) -> np.ndarray:
     line = _at_shares(smooth, 0.5 + _SHARE_OF_OUTLINE * (columns / LENGTH - 0.5))
     inward = cv2.blur(np.gradient(line, axis=0), (1, 5))[:, ::-1] * (1, -1)
     rows = np.arange(-spare, DEPTH + spare) - OUTSIDE
-    return (line + rows[:, None, None] * inward).astype(np.float32)
+    return (line.ravel() + np.outer(rows, inward)).astype(np.float32).reshape(len(rows), -1, 2)
 
 
 def _from_root(hull: np.ndarray) -> np.ndarray:

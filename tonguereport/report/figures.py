@@ -76,7 +76,7 @@ def _heat_on(canvas: np.ndarray, exhibit: Exhibit) -> np.ndarray:
     heat, size = decode(exhibit.heat), Window.whole(canvas)[2:]
     on_photo = Window(*exhibit.heat_window).from_cut(np.array([[0, 0], [1, 1]]), Window.whole(heat)[2:])
     origin, diagonal = Window(*exhibit.window).to_cut(on_photo, size)
-    return cv2.warpAffine(heat, np.column_stack([np.diag(diagonal - origin), origin]), size, flags=cv2.INTER_CUBIC)
+    return cv2.warpAffine(heat, np.column_stack([np.diag(diagonal - origin), origin]), size)
 
 
 def _outlined(plain: np.ndarray, window: Window, tongue: Tongue, regions: tuple[Region, ...]) -> np.ndarray:

@@ -4,12 +4,15 @@ import contextlib
 import datetime
 import io
 import logging
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from tonguereport.errors import SetupError
 from tonguereport.report.fonts import FAMILY, chinese_in, everyday_characters, reduced_fonts
 
+# Indentation between tags shows nowhere, and the parser reads it character by character.
+_INDENT = re.compile(r"(?<=>\n) +(?=<)")
 PANGO_ADVICE = (
     "PDF reports need the Pango library. On Debian or Ubuntu: sudo apt install libpango-1.0-0 libpangoft2-1.0-0 "
     "libharfbuzz-subset0. On macOS: brew install pango. On Windows: install MSYS2, then run pacman -S "
@@ -85,7 +88,7 @@ class PdfPrinter:
             created=stamp,
             modified=stamp,
         )
-        pdf = self._weasyprint.HTML(string=html, url_fetcher=self._fetcher).write_pdf(
+        pdf = self._weasyprint.HTML(string=_INDENT.sub("", html), url_fetcher=self._fetcher).write_pdf(
             stylesheets=[self._style], font_config=self._fonts, pdf_variant="pdf/a-3b", attachments=[attachment]
         )
         if self._watch.missing:

@@ -80,9 +80,11 @@ class RenderPool:
             worker.stop()
         self._scratch.cleanup()
 
-    def warm_up(self) -> Future[Report]:
-        """Start a worker in the background. The result raises SetupError if reports cannot be made here."""
-        return self._threads.submit(self._render, None)
+    def warm_up(self, reports: int) -> Future[Report]:
+        """Start workers in the background. The result raises SetupError if reports cannot be made here."""
+        wanted = min(len(self._workers), 1 + reports // _WAITING_PER_WORKER)
+        first, *_ = (self._threads.submit(self._render, None) for _ in range(wanted))
+        return first
 
     def render(self, jobs: Iterable[tuple[Visit, Report | None]]) -> Iterator[tuple[Visit, Report]]:
         """Each visit with its report, in order. A visit that comes with a report keeps it."""

@@ -1,0 +1,84 @@
+"""Seconds for every other command, as a whole process, on a small and a large input.
+
+usage: commands.py LABELS.csv
+The inputs are the first photos of the `val` split, in class folders: yes-or-no labels alone.
+"""
+
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tonguereport.training.dataset import read_examples
+
+SIZES = (40, 300)
+CALL = "import sys, tonguereport; tonguereport.run(sys.argv[1], tonguereport.Options(out=sys.argv[2]))"
+
+
+def timed(*arguments):
+    """The seconds, and whether torch was loaded."""
+    start = time.perf_counter()
+    command = [sys.executable, "-X", "importtime", *map(str, arguments)]
+    imports = subprocess.run(command, check=True, capture_output=True, text=True).stderr
+    return time.perf_counter() - start, " torch._C\n" in imports
+
+
+def decisions(out, path):
+    """A file that confirms every finding, as the worklist would save it."""
+    results = json.loads((out / "results.json").read_bytes())
+    common = {"reviewer": "benchmark", "at": "2027-01-01T00:00:00Z", "model": results["model"]["sha256"]}
+    reviews = [
+        {
+            "photo": one["sha256"],
+            "patient_id": one["patient_id"],
+            "replaces": None,
+            "review": common | {"id": one["sha256"], "finding": one["finding"], "grade": one["grade"]},
+        }
+        for one in results["captures"]
+        if one["finding"]
+    ]
+    path.write_text(json.dumps({"tonguereport_decisions": 1, "reviews": reviews}))
+    return path
+
+
+def commands(work, first_photo):
+    photos, out, archive = work / "photos", work / "out", ("--archive", work / "archive")
+    run = ("run", photos, "--out", out, "--patient-from", "name", *archive)
+    patient = first_photo.stem
+    yield "--help", ("--help",)
+    yield "run --archive", run
+    yield "the same again", run
+    yield "archive list", ("archive", "list", *archive)
+    yield "archive show", ("archive", "show", patient, *archive)
+    yield "archive export", ("archive", "export", "--from", "2000-01-01", "--out", work / "exported", *archive)
+    yield "archive review", ("archive", "review", decisions(out, work / "decisions.json"), *archive)
+    yield "archive labels", ("archive", "labels", "--out", work / "labels", *archive)
+    yield "archive verify", ("archive", "verify", *archive)
+    yield "archive backup", ("archive", "backup", "--out", work / "backup", *archive)
+    yield "archive erase", ("archive", "erase", patient, "--yes", *archive)
+    yield "explain", ("explain", first_photo, "--out", work / "sheet.png")
+    yield "evaluate", ("evaluate", photos, "--out", work / "measured")
+    yield "train --init default", ("train", photos, "--init", "default", "--out", work / "own.safetensors")
+
+
+def main(labels):
+    examples = read_examples(Path(labels), split="val")
+    for size in SIZES:
+        with tempfile.TemporaryDirectory() as folder:
+            work = Path(folder)
+            for example in examples[:size]:
+                (target := work / "photos" / ("marked" if example.label else "unmarked")).mkdir(
+                    parents=True, exist_ok=True
+                )
+                shutil.copy(example.path, target)
+            for name, arguments in commands(work, examples[0].path):
+                seconds, torch = timed("-m", "tonguereport", *arguments)
+                print(f"{size} photos, {name}: {seconds:.2f} s{'' if torch else ', without torch'}", flush=True)
+            print(f"{size} photos, the Python call: {timed('-c', CALL, work / 'photos', work / 'called')[0]:.2f} s")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,77 @@
+"""Photos a second in training the paper's CNN: the product's loop against a plain float32 one.
+
+usage: training_speed.py LABELS.csv [STEPS]
+The product's step skips silent units, so it is timed on new weights, where half are active, and on trained ones.
+"""
+
+import sys
+import tempfile
+import time
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+from tonguereport.analysis.crops import centre
+from tonguereport.analysis.device import choose_device
+from tonguereport.analysis.modelfile import load_model
+from tonguereport.analysis.networks.loading import classifier_of, for_inference, segmenter_of
+from tonguereport.analysis.networks.paper import PaperCnn
+from tonguereport.progress import silent
+from tonguereport.training import paper_lesson
+from tonguereport.training.dataset import read_examples
+from tonguereport.training.loop import Checkpoint, fit
+from tonguereport.training.preparation import cropped
+from tonguereport.tuning import tune_process
+
+BATCH, WARM_UP = 16, 2
+
+
+def plain_rate(crops, examples, steps, device):
+    blocks = (
+        (nn.Conv2d(*pair, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)) for pair in pairwise((3, 64, 128, 128, 128, 128))
+    )
+    dense = (nn.Flatten(), nn.Dropout(0.7), nn.Linear(128 * 49, 256), nn.ReLU(), nn.Linear(256, 2))
+    network = nn.Sequential(*(layer for block in blocks for layer in block), *dense).to(device)
+    optimiser, times = torch.optim.Adam(network.parameters()), []
+    images = torch.from_numpy(np.stack([centre(crop)[..., :3] for crop in crops])).permute(0, 3, 1, 2).contiguous()
+    labels = torch.tensor([int(example.label) for example in examples])
+    for _ in range(steps):
+        times.append(time.perf_counter())
+        chosen = torch.randint(len(crops), (BATCH,))
+        optimiser.zero_grad()
+        nn.functional.cross_entropy(network(images[chosen].to(device) / 255), labels[chosen].to(device)).backward()
+        optimiser.step()
+    return BATCH / np.mean(np.diff(times[WARM_UP:]))
+
+
+def own_rate(network, crops, examples, steps, device):
+    times = []
+
+    def timed(items, *_):
+        for item in items:
+            times.append(time.perf_counter())
+            yield item
+
+    with tempfile.TemporaryDirectory() as folder:
+        lesson = paper_lesson.lesson(network, crops, examples, steps, fine_tuning=False)
+        fit(lesson, device, 0, Checkpoint(Path(folder, "checkpoint"), ""), timed)
+    return BATCH / np.mean(np.diff(times[WARM_UP:]))
+
+
+def main(labels, steps=12):
+    shipped, device = load_model("paper"), choose_device("auto")
+    segmenter, some = for_inference(segmenter_of(shipped), device), read_examples(Path(labels), split="train")[::64]
+    pairs = list(cropped(some, segmenter, paper_lesson.PREPROCESSING, device, silent))
+    work = [crop.layers for _, crop in pairs], [example for example, _ in pairs], int(steps), device
+    plain = plain_rate(*work)
+    tune_process()
+    for name, network in (("new", PaperCnn().initialise()), ("trained", classifier_of(shipped))):
+        own = own_rate(network, *work)
+        print(f"{name} weights: {own:.1f} photos a second against {plain:.1f}, {own / plain:.1f} times as fast")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
