@@ -1,9 +1,11 @@
 """What `train` can be asked for, and where it keeps its progress."""
 
-import glob
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Literal
+
+_MOST_LESSONS = 2
 
 
 @dataclass(frozen=True)
@@ -35,5 +37,5 @@ class TrainOptions:
         return self.out.with_name(f"{self.out.name}.{fold}-{lesson}.checkpoint")
 
     def remove_checkpoints(self) -> None:
-        for path in self.out.parent.glob(f"{glob.escape(self.out.name)}.*-?.checkpoint"):
-            path.unlink()
+        for fold, lesson in product(range(1 + (self.folds or 0)), range(_MOST_LESSONS)):
+            self.checkpoint(fold, lesson).unlink(missing_ok=True)
