@@ -22,7 +22,6 @@ from tonguereport.report.templating import percent
 
 _FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".pdf": "PDF"}
 _TILE, _CAPTION, _GAP, _ACROSS = 336, 30, 10, 3
-_HEAT_SIZE = (72, 72)
 
 
 def explain(path: Path, out: Path, model: str | Path = "default", device: str = "auto") -> Assessment:
@@ -37,13 +36,13 @@ def explain(path: Path, out: Path, model: str | Path = "default", device: str = 
     if result.reason:
         raise InputError(f"{path}: {english(result.reason)} {english(f'advice.{result.reason.name}')}")
     assert crop
-    layers, window = centre(crop.layers), crop.seen
+    layers = centre(crop.layers)
     batch = upload([layers], analyser.device)
-    picture = window.cut(photo.pixels, (_TILE, _TILE))
+    picture = crop.seen.cut(photo.pixels, (_TILE, _TILE))
     tiles = {"The photo": picture}
     for stage, maps in grad_cam_by_stage(analyser.classifier, colour_planes(batch), batch[..., 3]).items():
         cam = maps[0].cpu().numpy()
-        laid = crop.laid_on(window, _HEAT_SIZE, cv2.resize(cam, layers.shape[1::-1]))
+        laid = crop.laid_back(cv2.resize(cam, layers.shape[1::-1]))
         heat = cv2.convertScaleAbs(cv2.resize(laid, (_TILE, _TILE)), alpha=255 / (float(laid.max()) or 1))
         tiles[f"{stage}, {cam.shape[1]} x {cam.shape[0]}, peak {cam.max():.3g}"] = heat_overlay(picture, heat)
     finding = f"{english(f'finding.{result.finding}')}, probability {percent(result.probability or 0)}"

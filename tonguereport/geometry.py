@@ -3,6 +3,7 @@
 A coordinate names a pixel's centre, so that resizing by s sends x to (x + 0.5) * s - 0.5, as OpenCV does.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import cv2
@@ -76,6 +77,12 @@ def _averaged(picture: np.ndarray, size: tuple[int, int]) -> np.ndarray:
         across, down = 2 * across, 2 * down
     shrunk = cv2.resize(picture, None, fx=across, fy=down, interpolation=cv2.INTER_AREA)
     return np.ascontiguousarray(shrunk[: size[1], : size[0]])
+
+
+def matrix_of(move: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """OpenCV's affine matrix for a function that only scales and shifts points, as `to_cut` and `from_cut` do."""
+    origin, diagonal = move(np.array([[0, 0], [1, 1]]))
+    return np.column_stack([np.diag(diagonal - origin), origin])
 
 
 def filled(outline: np.ndarray, size: tuple[int, int]) -> np.ndarray:

@@ -1,13 +1,14 @@
 """The one preprocessing step that training and inference share: from a photo and an outline to a classifier's input."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import cv2
 import numpy as np
 
 from tonguereport.analysis import rim
-from tonguereport.geometry import Window, filled
+from tonguereport.geometry import Window, filled, matrix_of
 
 #: The paper resizes to 256 and crops 224 from that: at random in training, from the centre otherwise.
 CROP_SIZE, INPUT_SIZE = 256, 224
@@ -19,6 +20,7 @@ TONGUE_COLOUR = (170, 125, 125)
 # As shares of the tongue's box: how far marks reach in from the border, and how much counts as the root.
 _BAND_DEPTH, _ROOT = 0.17, 0.15
 _GRAIN, _BROAD_SHADING, _RELIEF_GAIN = 1, 7, 3
+_LAID_BACK_SIZE = (72, 72)
 
 
 @dataclass(frozen=True)
@@ -42,13 +44,14 @@ class Crop:
     places: np.ndarray
     overview: np.ndarray | None = None
 
-    @property
+    @cached_property
     def seen(self) -> Window:
         """The part of the photo that the classifier's input comes from."""
         return Window.around(centre(self.places).reshape(-1, 2))
 
-    def laid_on(self, window: Window, size: tuple[int, int], values: np.ndarray) -> np.ndarray:
-        """A picture of `window` at `size`, with a value for each of the input's pixels put where that came from."""
+    def laid_back(self, values: np.ndarray) -> np.ndarray:
+        """A small picture of `seen`, with a value for each of the input's pixels put where that came from."""
+        window, size = self.seen, _LAID_BACK_SIZE
         columns, rows = cv2.split(centre(self.places))
         across = ((columns - window.x + 0.5) * (size[0] / window.width)).astype(int).clip(0, size[0] - 1)
         down = ((rows - window.y + 0.5) * (size[1] / window.height)).astype(int).clip(0, size[1] - 1)
@@ -75,8 +78,7 @@ def _rim_crop(pixels: np.ndarray, outline: np.ndarray, window: Window) -> Crop:
     step = float(np.linalg.norm(places[1, 0] - places[0, 0]))
     size = (round(window.width / step), round(window.height / step))
     cut, mask = _in_standard_colour(pixels, outline, window, size)
-    origin, diagonal = window.to_cut(np.array([[0, 0], [1, 1]]), size)
-    sources = cv2.transform(places, np.column_stack([np.diag(diagonal - origin), origin]))
+    sources = cv2.transform(places, matrix_of(lambda points: window.to_cut(points, size)))
     strip = cv2.remap(cut, sources, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
     band = cv2.remap(border_band(mask), sources, None, cv2.INTER_NEAREST)
     overview = Window.whole(cut).cut(cut, (OVERVIEW_SIZE + 2 * INSET,) * 2)

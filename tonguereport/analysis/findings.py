@@ -14,8 +14,6 @@ from tonguereport.intake.photos import Photo
 from tonguereport.pictures import to_png
 from tonguereport.records import Assessment, Box, Grade, Points, Region, Tongue
 
-_HEAT_SIZE = (72, 72)
-
 
 @dataclass(frozen=True)
 class Reading:
@@ -47,7 +45,6 @@ def conclude(photo: Photo, outline: np.ndarray, crop: Crop, reading: Reading, ca
     # Gradients are steepest where the paper's CNN is surest of no marks, which would make a clean tongue glow.
     heat = reading.cam / calibration.heat_scale * min(1, probability / calibration.threshold)
     regions = _regions(photo, outline, crop, heat, reading.count, calibration) if marked else ()
-    seen = crop.seen
     return Assessment(
         "assessed",
         finding="tooth_marked" if marked else "not_tooth_marked",
@@ -58,17 +55,17 @@ def conclude(photo: Photo, outline: np.ndarray, crop: Crop, reading: Reading, ca
         regions=regions,
         exhibit=replace(
             mouth_exhibit(photo, Window.around(outline)),
-            heat=_heat_picture(heat, crop, seen),
-            heat_window=photo.full_size_box(seen),
+            heat=_heat_picture(heat, crop),
+            heat_window=photo.full_size_box(crop.seen),
         ),
     )
 
 
-def _heat_picture(heat: np.ndarray, crop: Crop, window: Window) -> bytes:
+def _heat_picture(heat: np.ndarray, crop: Crop) -> bytes:
     """The map as a PNG, faded out beyond the part that the network reads, where heat is no evidence."""
     fade = cv2.convertScaleAbs(cv2.blur(centre(crop.evidence), (11, 11)), alpha=2)
     levels = cv2.resize(heat, fade.shape[::-1], interpolation=cv2.INTER_CUBIC).clip(0, 1) * fade
-    return to_png(np.rint(crop.laid_on(window, _HEAT_SIZE, levels)).astype(np.uint8))
+    return to_png(np.rint(crop.laid_back(levels)).astype(np.uint8))
 
 
 def _grade(reading: Reading, calibration: Calibration) -> Grade | None:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from tonguereport.geometry import Window, filled, outlines
+from tonguereport.geometry import Window, filled, matrix_of, outlines
 from tonguereport.pictures import decode, fitted, to_jpeg
 from tonguereport.records import Assessment, Exhibit, Region, Tongue
 
@@ -74,9 +74,9 @@ def heat_legend() -> bytes:
 def _heat_on(canvas: np.ndarray, exhibit: Exhibit) -> np.ndarray:
     assert exhibit.heat and exhibit.heat_window
     heat, size = decode(exhibit.heat), Window.whole(canvas)[2:]
-    on_photo = Window(*exhibit.heat_window).from_cut(np.array([[0, 0], [1, 1]]), Window.whole(heat)[2:])
-    origin, diagonal = Window(*exhibit.window).to_cut(on_photo, size)
-    return cv2.warpAffine(heat, np.column_stack([np.diag(diagonal - origin), origin]), size)
+    source, target = Window(*exhibit.heat_window), Window(*exhibit.window)
+    matrix = matrix_of(lambda points: target.to_cut(source.from_cut(points, Window.whole(heat)[2:]), size))
+    return cv2.warpAffine(heat, matrix, size)
 
 
 def _outlined(plain: np.ndarray, window: Window, tongue: Tongue, regions: tuple[Region, ...]) -> np.ndarray:
