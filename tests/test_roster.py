@@ -29,7 +29,7 @@ def roster_of(content):
 
 @given(
     header=st.sampled_from(HEADERS),
-    names=st.lists(st.text(COMMON_CHARACTERS, min_size=2, max_size=3), min_size=2, max_size=4),
+    names=st.lists(st.text(COMMON_CHARACTERS, min_size=2, max_size=3), min_size=1, max_size=4),
     encoding=st.sampled_from(["utf-8", "utf-8-sig", "gbk", "utf-16"]),
     delimiter=st.sampled_from(",;\t"),
     ending=st.sampled_from(["\n", "\r\n", "\r"]),

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tonguereport.errors import InputError
 from tonguereport.intake.dates import parse_date
-from tonguereport.intake.tables import IMAGE_HEADINGS, PATIENT_ID_HEADINGS, Row, folded, read_table
+from tonguereport.intake.tables import IMAGE_HEADINGS, PATIENT_ID_HEADINGS, Row, folded, is_placeholder, read_table
 from tonguereport.records import Note, Patient
 
 _NAMES = ("patients.csv", "patients.xlsx")
@@ -55,7 +55,6 @@ _HEADINGS = {
 _SEXES = dict.fromkeys(("f", "female", "woman", "女", "女性"), "female")
 _SEXES |= dict.fromkeys(("m", "male", "man", "男", "男性"), "male")
 _SCIENTIFIC = re.compile(r"\d(?:[.,]\d+)?E\+\d+|\d[.,]\d+E\d+", re.IGNORECASE)
-_PLACEHOLDERS = {"", "na", "none", "null", "nan", "无"}
 
 
 @dataclass(frozen=True)
@@ -86,7 +85,7 @@ def read_roster(path: Path) -> Roster:
     unknown = ", ".join(table.unknown_headings)
     notices = [Note("roster.unknown_columns", {"headings": unknown})] if unknown else []
     for row in table.rows:
-        if folded(row.cells.get("patient_id", "")) in _PLACEHOLDERS:
+        if is_placeholder(row.cells.get("patient_id", "")):
             notices.append(Note("roster.no_id", {"row": row.line}))
         else:
             entries.append(_entry(row, notices))
@@ -142,7 +141,7 @@ def _joined(texts: Iterable[str | None]) -> str | None:
 
 
 def _entry(row: Row, notices: list[Note]) -> Entry:
-    cells = {name: text for name, text in row.cells.items() if name == "name" or folded(text) not in _PLACEHOLDERS}
+    cells = {name: text for name, text in row.cells.items() if name == "name" or not is_placeholder(text)}
     patient_id, fault = normal_id(cells["patient_id"]), None
     birth_date, visit_date = (parse_date(cells.get(name, "")) for name in ("birth_date", "visit_date"))
     if "birth_date" in cells and not birth_date:

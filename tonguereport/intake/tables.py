@@ -23,6 +23,7 @@ _DELIMITERS = ",;\t，|"
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "gb18030", "cp1252")
 _EXCEL_DIGITS = 15
 _TOTALS = ("total", "合计", "总计")
+_PLACEHOLDERS = ("", "na", "none", "null", "nan", "无")
 
 Grid = list[tuple[int, list[str]]]
 #: For each column, the headings that mean it, the most specific first.
@@ -82,6 +83,11 @@ def folded(text: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text).casefold())
 
 
+def is_placeholder(text: str) -> bool:
+    """Whether a cell only says that it is empty: R and pandas write NA and NaN, and people a dash."""
+    return folded(text) in _PLACEHOLDERS
+
+
 def _from_header(grid: Grid, headings: Headings, required: str) -> tuple[Grid, dict[str, int]] | None:
     for position, (_, cells) in enumerate(grid[:_HEADER_WITHIN]):
         # A heading may carry a unit or a translation: "年龄（岁）", "姓名/Name".
@@ -119,7 +125,10 @@ def _tidy(cell: str) -> str:
 
 def read_text(path: Path, content: bytes) -> str:
     """Text as Notepad and Excel save it, in Western or Chinese settings."""
-    encoding = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"]
+    # chardet expects prose. Plain ids and dates, or 有 and 无 over and over, make it take Chinese for Western text.
+    words = dict.fromkeys(re.split(rb"(?<=[,;\t\n\d])", content))
+    sample = b"".join(word for word in words if not word.isascii() or b"\0" in word)
+    encoding = chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=_ENCODINGS)["encoding"]
     try:
         return content.decode(encoding or "utf-8")
     except UnicodeDecodeError as error:
