@@ -30,8 +30,8 @@ def day(tmp_path):
 def labelled(tmp_path_factory):
     folder = tmp_path_factory.mktemp("labelled")
     for number in range(12):
-        put_photo(folder / f"有齿痕/{number}.jpg", "severe", number)
-        put_photo(folder / f"unmarked/{number}.jpg", "clean", number)
+        put_photo(folder / f"有齿痕/{number}.jpg", "severe", moved=4 * number)
+        put_photo(folder / f"unmarked/{number}.jpg", "clean", moved=4 * number)
     return folder
 
 

@@ -60,13 +60,14 @@ def assess(*pictures, model="default"):
     return analyser(model).assess([Photo(np.ascontiguousarray(one), one.shape[1::-1]) for one in pictures])
 
 
-def put_photo(path, kind="clean", variant=0, taken=None):
-    """Save a phantom. Each variant has other bytes."""
+def put_photo(path, kind="clean", variant=0, taken=None, moved=0):
+    """Save a phantom. Each variant has other bytes, and one that is moved sideways is another picture."""
     exif = Image.Exif()
     if taken:
         exif.get_ifd(0x8769)[0x9003] = f"{taken.replace('-', ':')} 09:30:00"
     Path(path).parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(phantom(kind).pixels).save(path, "JPEG", quality=90, exif=exif, comment=str(variant))
+    pixels = np.roll(phantom(kind).pixels, moved, 1)
+    Image.fromarray(pixels).save(path, "JPEG", quality=90, exif=exif, comment=str(variant))
     return Path(path)
 
 

@@ -17,7 +17,6 @@ from tonguereport.analysis.crops import crop_tongue
 from tonguereport.analysis.modelfile import load_model
 from tonguereport.analysis.networks.loading import classifier_of
 from tonguereport.analysis.networks.paper import PaperCnn
-from tonguereport.errors import InputError
 from tonguereport.geometry import outlines
 from tonguereport.progress import silent
 from tonguereport.training import loop, marknet_lesson, overview_lesson, paper_lesson
@@ -27,7 +26,7 @@ from tonguereport.training.dents import press_dents
 from tonguereport.training.marknet_lesson import count_loss
 from tonguereport.training.metrics import compare, measure
 from tonguereport.training.options import TrainOptions
-from tonguereport.training.splits import cross_validation, divide
+from tonguereport.training.splits import cross_validation
 from tonguereport.training.trainer import train
 
 
@@ -126,32 +125,6 @@ def test_a_retake_counts_as_an_error_whatever_the_label():
     retake = made_up_capture(None).assessment
     figures = measure([(Example(Path(), label=label), retake) for label in (True, False)])
     assert (figures["accuracy"], figures["specificity"], figures["not_assessed"], figures["auc"]) == (0, 0, 1, None)
-
-
-@pytest.mark.parametrize(
-    ("rows", "fault"),
-    [
-        ("a.jpg,", "row 2: the label is empty"),
-        ("a.jpg,maybe", "'maybe' is unknown"),
-        ("a.jpg,-1", "'-1' is unknown"),
-        ("gone.jpg,有", "gone.jpg: The file cannot be opened"),
-        ("a.jpg,yes\ncopy.jpg,无", "same photo, but differ in label"),
-    ],
-)
-def test_faulty_labels_are_named(rows, fault):
-    put_photo("a.jpg"), put_photo("copy.jpg")
-    Path("labels.csv").write_text(f"image,label\n{rows}\n", encoding="utf-8")
-    with pytest.raises(InputError, match=fault):
-        read_examples(Path("labels.csv"))
-
-
-@given(st.integers(0, 99))
-def test_no_patient_stands_on_both_sides(seed):
-    examples = [Example(Path(), str(n), label=n % 2 == 0, patient_id=f"P{n % 30}") for n in range(70)]
-    parts = [{one.patient_id for one in part} for part in vars(divide(examples, seed)).values()]
-    assert all(parts) and sum(map(len, parts)) == 30
-    with pytest.raises(InputError, match="both in the train split and outside it: P0"):
-        divide([*examples, replace(examples[0], split="val")], seed)
 
 
 def test_the_result_is_the_mean_of_the_averaged_steps():

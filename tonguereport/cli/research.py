@@ -53,6 +53,16 @@ def _print_comparison(comparison: Mapping[str, Any], parent: str) -> None:
     echo(verdicts.get(comparison["better"], "There are too few photos to tell which is better."))
 
 
+def _print_measured(figures: Mapping[str, Any], parent: str) -> None:
+    if not figures["n"]:
+        echo(f"It is unmeasured: {parent} was trained on the patients that were kept apart. Add new patients' photos.")
+        return
+    echo(f"On {figures['n']} photos that it never saw, with 95% intervals:")
+    _print_figures(figures)
+    if "against_parent" in figures:
+        _print_comparison(figures["against_parent"], parent)
+
+
 @click.command()
 @click.argument("data", type=PATH)
 @click.option("--out", type=PATH, required=True, help="The model file to write.")
@@ -88,10 +98,7 @@ def train(**given: Any) -> None:
     else:
         if "folds" in description.figures:
             _print_folds(description.figures["folds"])
-        echo(f"On {description.figures['n']} photos that it never saw, with 95% intervals:")
-        _print_figures(description.figures)
-        if "against_parent" in description.figures:
-            _print_comparison(description.figures["against_parent"], str(options.init))
+        _print_measured(description.figures, str(options.init))
     echo(f"Wrote {options.out}")
 
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
-from tonguereport.intake.dates import NESTED_DATE, date_in_path, is_only_a_date
+from tonguereport.intake.dates import NESTED_DATE, date_in_path, is_only_a_date, without_dates
 from tonguereport.intake.roster import normal_id
 from tonguereport.records import PhotoFile
 
@@ -43,7 +43,7 @@ class IdIndex:
         self._by_likeness: dict[str, list[str]] = defaultdict(list)
         for patient_id in ids:
             self._by_fold[patient_id.casefold()].append(patient_id)
-            self._by_likeness[_likeness(patient_id)].append(patient_id)
+            self._by_likeness[likeness(patient_id)].append(patient_id)
 
     def in_path(self, file: str) -> list[str]:
         """The ids that stand in the path as whole tokens. Case only matters between ids that differ in nothing else."""
@@ -56,11 +56,17 @@ class IdIndex:
     def lookalike(self, file: str, stated: str | None) -> str | None:
         """An id that would fit but for leading zeros or case."""
         pieces = [stated] if stated else _pieces(file)
-        return next((one for piece in pieces for one in self._by_likeness.get(_likeness(piece), [])), None)
+        return next((one for piece in pieces for one in self._by_likeness.get(likeness(piece), [])), None)
 
 
-def _likeness(patient_id: str) -> str:
+def likeness(patient_id: str) -> str:
+    """An id without its case and leading zeros."""
     return re.sub(r"(?<!\d)0+(?=\d)", "", patient_id.casefold())
+
+
+def tokens(path: str) -> list[str]:
+    """The words and numbers of the folders and the stem, in order, without dates."""
+    return [token for part in path_parts(path) for token in _TOKEN.findall(without_dates(part))]
 
 
 def _pieces(file: str) -> Iterator[str]:

@@ -44,6 +44,10 @@ def is_only_a_date(name: str) -> bool:
     return bool(_IN_PATH.fullmatch(name.removesuffix("日")))
 
 
+def without_dates(name: str) -> str:
+    return _IN_PATH.sub(" ", name)
+
+
 def _date(match: re.Match[str]) -> datetime.date | None:
     with suppress(ValueError):
         return datetime.date(*(int(part) for part in match.groups() if part))

@@ -1,18 +1,25 @@
 """Labelled photos, from class folders or a table. Every fault in the labels is named before training starts."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
 
+import numpy as np
+
+from tonguereport.batches import mapped_ahead, usable_cores
 from tonguereport.errors import InputError
-from tonguereport.intake.photos import UnreadablePhotoError, survey
+from tonguereport.intake.photos import UnreadablePhotoError, read_photo
+from tonguereport.intake.roster import normal_id
 from tonguereport.intake.scan import scan
-from tonguereport.intake.tables import IMAGE_HEADINGS, PATIENT_ID_HEADINGS, Row, folded, read_table
+from tonguereport.intake.tables import IMAGE_HEADINGS, PATIENT_ID_HEADINGS, is_placeholder, read_table
+from tonguereport.messages import english
+from tonguereport.progress import Progress, silent
 from tonguereport.records import Grade
+from tonguereport.training.copies import first_copies, thumbnail_of
+from tonguereport.training.vocabulary import ANSWERS, GRADES, SPLITS, split_name
 
-T = TypeVar("T")
+Cells = dict[str, str]
 _MOST_NAMED = 10
 _HEADINGS = {
     "image": IMAGE_HEADINGS,
@@ -26,28 +33,6 @@ _HEADINGS = {
     "tongue": ("tongue",),
     **{edge: (edge,) for edge in "xywh"},
 }
-_YES = (
-    "1",
-    "yes",
-    "y",
-    "true",
-    "positive",
-    "pos",
-    "marked",
-    "toothmarked",
-    "有",
-    "是",
-    "阳性",
-    "齿痕",
-    "有齿痕",
-    "齿痕舌",
-)
-_NO = ("0", "no", "n", "false", "negative", "neg", "unmarked", "notmarked", "nottoothmarked", "nontoothmarked")
-_NO += ("normal", "无", "否", "阴性", "正常", "无齿痕", "非齿痕", "非齿痕舌")  # type: ignore[assignment]
-_ANSWERS = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
-_GRADES: dict[str, Grade] = {"none": "none", "light": "light", "mild": "light", "severe": "severe"}
-_GRADES |= {"无": "none", "轻": "light", "轻度": "light", "重": "severe", "重度": "severe"}
-_SPLITS = {"training": "train", "训练": "train", "训练集": "train", "validation": "val", "valid": "val", "验证": "val"}
 
 
 @dataclass(frozen=True)
@@ -67,11 +52,9 @@ class Example:
     has_tongue: bool = True
 
 
-def split_name(text: str) -> str:
-    return _SPLITS.get(folded(text), folded(text))
-
-
-def read_examples(data: Path, for_segmenter: bool = False, split: str | None = None) -> list[Example]:
+def read_examples(
+    data: Path, for_segmenter: bool = False, split: str | None = None, progress: Progress = silent
+) -> list[Example]:
     """Read a table, a folder that holds labels.csv or labels.xlsx, or class folders. `split` keeps only that part."""
     tables = [path for name in ("labels.csv", "labels.xlsx") if (path := data / name).is_file()]
     if len(tables) > 1:
@@ -87,7 +70,7 @@ def read_examples(data: Path, for_segmenter: bool = False, split: str | None = N
         splits = ", ".join(sorted({example.split for example in examples if example.split})) or "none"
         if not (examples := [example for example in examples if example.split == split_name(split)]):
             raise InputError(f"{data} has no split named {split!r}. Its splits: {splits}.")
-    examples = _distinct(examples, faults)
+    examples = _distinct(examples, faults, progress)
     if faults or not examples:
         more = [f"and {len(faults) - _MOST_NAMED} more"] if len(faults) > _MOST_NAMED else []
         raise InputError(
@@ -97,90 +80,100 @@ def read_examples(data: Path, for_segmenter: bool = False, split: str | None = N
 
 
 def _from_folders(data: Path, faults: list[str]) -> list[Example]:
-    examples = []
-    for path in scan(data).photos:
-        folders = [split_name(part) for part in path.relative_to(data).parts[:-1]]
-        label = next((_ANSWERS[name] for name in folders if name in _ANSWERS), None)
-        if label is None:
-            faults.append(f"{path} is not in a class folder such as marked or unmarked")
-        split = next((name for name in folders if name in ("train", "val", "test")), None)
-        examples.append(Example(path, label=label, split=split))
+    found, examples = scan(data), []
+    faults += map(english, found.closed)
+    for path in found.photos:
+        folders = path.relative_to(data).parts[:-1]
+        try:
+            if (label := ANSWERS.of_folders(folders)) is None:
+                raise ValueError("it is not in a class folder such as marked or unmarked")
+            examples.append(Example(path, label=label, split=SPLITS.of_folders(folders)))
+        except ValueError as error:
+            faults.append(f"{path}: {error}")
     return examples
 
 
 def _from_table(table: Path, for_segmenter: bool, faults: list[str]) -> list[Example]:
     examples = []
     for row in read_table(table, _HEADINGS, "image").rows:
+        cells = {column: text for column, text in row.cells.items() if _says_something(column, text)}
         try:
-            if "image" not in row.cells:
+            if "image" not in cells:
                 raise ValueError("the image is empty")
             example = Example(
-                table.parent / row.cells["image"].replace("\\", os.sep),
-                patient_id=row.cells.get("patient_id"),
-                split=split_name(row.cells.get("split", "")) or None,
+                _beside(table, cells["image"]),
+                patient_id=normal_id(cells.get("patient_id", "")) or None,
+                split=split_name(cells.get("split", "")) or None,
             )
-            examples.append(_with_outline(example, row, table.parent) if for_segmenter else _with_label(example, row))
+            examples.append(_with_outline(example, cells, table) if for_segmenter else _with_label(example, cells))
         except ValueError as error:
             faults.append(f"row {row.line}: {error}")
     return examples
 
 
-def _with_label(example: Example, row: Row) -> Example:
-    label, grade = _choice(row, "label", _ANSWERS), _choice(row, "grade", _GRADES)
-    marks = _number(row, "marks")
+def _says_something(column: str, text: str) -> bool:
+    is_an_answer = column in ("label", "tongue") or (column == "grade" and GRADES.meaning(text) is not None)
+    return is_an_answer or not is_placeholder(text)
+
+
+def _beside(table: Path, name: str) -> Path:
+    return table.parent / name.replace("\\", os.sep)
+
+
+def _with_label(example: Example, cells: Cells) -> Example:
+    label, grade = ANSWERS.of_cell("label", cells.get("label")), GRADES.of_cell("grade", cells.get("grade"))
+    marks = _number(cells, "marks")
     if label is None:
         raise ValueError("the label is empty")
     if marks is not None and (marks < 0 or not marks.is_integer()):
-        raise ValueError(f"marks is {row.cells['marks']!r}, which is not a count")
+        raise ValueError(f"marks is {cells['marks']!r}, which is not a count")
     if (grade and (grade != "none") != label) or (marks is not None and (marks > 0) != label):
         raise ValueError("the label contradicts the grade or the number of marks")
-    source = row.cells.get("grade_source", "").casefold() or None
+    source = cells.get("grade_source", "").casefold() or None
     return replace(example, label=label, grade=grade, marks=None if marks is None else int(marks), grade_source=source)
 
 
-def _with_outline(example: Example, row: Row, folder: Path) -> Example:
-    if "mask" in row.cells:
-        mask = folder / row.cells["mask"].replace("\\", os.sep)
-        if not mask.is_file():
+def _with_outline(example: Example, cells: Cells, table: Path) -> Example:
+    if "mask" in cells:
+        if not (mask := _beside(table, cells["mask"])).is_file():
             raise ValueError(f"the mask {mask} does not exist")
         return replace(example, mask=mask)
-    if len(box := [value for edge in "xywh" if (value := _number(row, edge)) is not None]) == 4:
+    if len(box := [value for edge in "xywh" if (value := _number(cells, edge)) is not None]) == 4:
         return replace(example, box=tuple(box))
-    if _choice(row, "tongue", _ANSWERS) is False:
+    if ANSWERS.of_cell("tongue", cells.get("tongue")) is False:
         return replace(example, has_tongue=False)
     raise ValueError("it needs a mask, a box in x, y, w and h, or 'no' under tongue")
 
 
-def _choice(row: Row, column: str, choices: Mapping[str, T]) -> T | None:
-    if (text := row.cells.get(column)) is None:
-        return None
+def _number(cells: Cells, column: str) -> float | None:
     try:
-        key = f"{_number(row, column):g}"  # Not folded, which would turn -1 into 1.
+        return float(cells[column].replace(",", ".")) if column in cells else None
     except ValueError:
-        key = folded(text)
-    if key not in choices:
-        raise ValueError(f"the {column} {text!r} is unknown")
-    return choices[key]
+        raise ValueError(f"{column} is {cells[column]!r}, which is not a number") from None
 
 
-def _number(row: Row, column: str) -> float | None:
-    try:
-        return float(row.cells[column].replace(",", ".")) if column in row.cells else None
-    except ValueError:
-        raise ValueError(f"{column} is {row.cells[column]!r}, which is not a number") from None
-
-
-def _distinct(examples: Sequence[Example], faults: list[str]) -> list[Example]:
-    """Hash every photo, and keep one of each."""
-    distinct: dict[str, Example] = {}
-    for example in examples:
-        try:
-            sha256, _ = survey(example.path)
-        except UnreadablePhotoError as error:
-            faults.append(f"{example.path}: {error}")
-            continue
-        first = distinct.setdefault(sha256, replace(example, sha256=sha256))
+def _distinct(examples: Sequence[Example], faults: list[str], progress: Progress) -> list[Example]:
+    """One of each photo, with its hash. All are decoded now, so that a damaged one cannot end a job an hour later."""
+    readable, thumbnails = [], []
+    for looked in mapped_ahead(_look_at, progress(examples, "reading", len(examples)), usable_cores()):
+        if isinstance(looked, str):
+            faults.append(looked)
+        else:
+            readable.append(looked[0])
+            thumbnails.append(looked[1])
+    distinct = []
+    for example, first in zip(readable, (readable[index] for index in first_copies(thumbnails)), strict=True):
+        if example is first:
+            distinct.append(example)
         for what in ("label", "split", "patient_id"):
             if getattr(first, what) != getattr(example, what):
                 faults.append(f"{first.path} and {example.path} are the same photo, but differ in {what}")
-    return list(distinct.values())
+    return distinct
+
+
+def _look_at(example: Example) -> tuple[Example, np.ndarray] | str:
+    try:
+        photo = read_photo(example.path)
+    except UnreadablePhotoError as error:
+        return f"{example.path}: {error}"
+    return replace(example, sha256=photo.sha256), thumbnail_of(photo.pixels)

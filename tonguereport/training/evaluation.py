@@ -51,7 +51,7 @@ def evaluate(
 ) -> list[Evaluation]:
     """Measure each model on the labelled photos. The top level of metrics.json has the first model's figures."""
     loaded, chosen = [load_model(model) for model in models], choose_device(device)
-    examples = read_examples(data, split=split)
+    examples = read_examples(data, split=split, progress=progress)
     require_writable(out)
     evaluations = [_evaluate(model, examples, chosen, progress) for model in loaded]
     title = f"{data.name}, split {split}" if split else data.name

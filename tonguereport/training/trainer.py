@@ -47,7 +47,7 @@ def train(options: TrainOptions, progress: Progress = silent) -> Model:
     if options.shape and (options.arch != "paper" or options.init):
         raise UsageError("--kernel, --depth and --width shape a new paper CNN. Pass --arch paper, and no --init.")
     job = Job.of(options, progress)
-    examples = read_examples(options.data, for_segmenter=options.arch == "segmenter")
+    examples = read_examples(options.data, for_segmenter=options.arch == "segmenter", progress=progress)
     require_writable(options.out.parent)
     model = job.train_segmenter(examples) if options.arch == "segmenter" else job.train_and_validate(examples)
     write_whole(options.out, model.to_bytes())
@@ -88,10 +88,11 @@ class Job:
         return _described(model, figures=measure_segmenter(model, test, self.device, self.progress))
 
     def train_and_validate(self, examples: Sequence[Example]) -> Model:
-        folds = cross_validation(examples, self.options.folds, self.options.seed) if self.options.folds else []
+        seed, seen = self.options.seed, self._seen([])
+        folds = cross_validation(examples, self.options.folds, seed, seen) if self.options.folds else []
         jobs = ((replace(self, fold=number), parts) for number, parts in enumerate(folds, 1))
         by_fold = [job.train_classifier(parts).description.figures for job, parts in jobs]
-        model = self.train_classifier(divide(examples, self.options.seed))
+        model = self.train_classifier(divide(examples, seed, seen))
         return _described(model, figures={**model.description.figures, "folds": by_fold}) if folds else model
 
     def train_classifier(self, parts: Parts) -> Model:
@@ -114,11 +115,10 @@ class Job:
             lessons = [recipe.lesson(network, crops, *course)]
             if network.overview:
                 lessons.append(overview_lesson.lesson(network.overview, overviews, *course))
-            record = self._fit(lessons, usable)
+            record = self._fit(lessons, usable, segmenter=_segmenter_record(finder))
         record |= {
             "photos_without_one_tongue": len(parts.fitting) - len(usable),
             "calibration_photos": len(parts.calibration),
-            "segmenter": _segmenter_record(finder),
         }
         description = Description(
             self.options.arch,
@@ -132,13 +132,10 @@ class Job:
         grades = {example.grade for example in usable} >= {"light", "severe"} or self._parent_grades()
         samples = self._samples(model, segmenter, calibration)
         model = _described(model, calibration=calibrate(samples, grades and isinstance(network, MarkNet)))
-        # A parent's own training photos would flatter the figures.
-        seen = set(description.training_photos)
-        unseen = [example for example in parts.test if example.sha256[:SHORT_HASH] not in seen]
-        outcomes = self._outcomes(model, unseen)
+        outcomes = self._outcomes(model, parts.test)
         figures = {"labels": self.options.labels_name, **measure(outcomes)}
         if self.parent:
-            figures["against_parent"] = compare(outcomes, self._outcomes(self.parent, unseen))
+            figures["against_parent"] = compare(outcomes, self._outcomes(self.parent, parts.test))
         return _described(model, figures=figures)
 
     def _parent_grades(self) -> bool:
@@ -171,8 +168,8 @@ class Job:
         network.overview.encoder.load_state_dict(network.encoder.state_dict())
         return network
 
-    def _fit(self, lessons: Sequence[Lesson], examples: Sequence[Example]) -> dict[str, Any]:
-        """Train, and return the model file's record of how."""
+    def _fit(self, lessons: Sequence[Lesson], examples: Sequence[Example], **sources: Any) -> dict[str, Any]:
+        """Train, and return the model file's record of how. Only a run with the same record resumes a checkpoint."""
         record = {
             "software": __version__,
             "steps": [lesson.steps for lesson in lessons],
@@ -180,6 +177,7 @@ class Job:
             "seed": self.options.seed,
             "photos": len(examples),
             "parent": self.parent and hashlib.sha256(self.parent.to_bytes()).hexdigest(),
+            **sources,
         }
         run = json.dumps([self.options.arch, self.options.shape, record, [repr(example) for example in examples]])
         fingerprint = hashlib.sha256(run.encode()).hexdigest()
