@@ -2,10 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import torch
 
@@ -34,6 +34,8 @@ from tonguereport.training.pretrained import CONVNEXT, load_imagenet
 from tonguereport.training.scoring import assess_examples, measure_segmenter, without_pictures
 from tonguereport.training.splits import Parts, cross_validation, divide, given_split
 from tonguereport.training.store import PictureStore
+
+T = TypeVar("T")
 
 
 def train(options: TrainOptions, progress: Progress = silent) -> Model:
@@ -90,7 +92,7 @@ class Job:
     def train_and_validate(self, examples: Sequence[Example]) -> Model:
         seed, seen = self.options.seed, self._seen([])
         folds = cross_validation(examples, self.options.folds, seed, seen) if self.options.folds else []
-        jobs = ((replace(self, fold=number), parts) for number, parts in enumerate(folds, 1))
+        jobs = ((replace(self, fold=number), parts) for number, parts in enumerate(self._in_turn(folds, "folds"), 1))
         by_fold = [job.train_classifier(parts).description.figures for job, parts in jobs]
         model = self.train_classifier(divide(examples, seed, seen))
         return _described(model, figures={**model.description.figures, "folds": by_fold}) if folds else model
@@ -138,6 +140,10 @@ class Job:
             figures["against_parent"] = compare(outcomes, self._outcomes(self.parent, parts.test))
         return _described(model, figures=figures)
 
+    def _in_turn(self, items: Sequence[T], stage: str) -> Iterable[T]:
+        """Where training repeats, a bar above its own shows how much of the whole is left."""
+        return self.progress(items, stage, len(items)) if len(items) > 1 else items
+
     def _parent_grades(self) -> bool:
         return self.parent is not None and self.parent.calibration.severe_threshold is not None
 
@@ -181,7 +187,7 @@ class Job:
         }
         run = json.dumps([self.options.arch, self.options.shape, record, [repr(example) for example in examples]])
         fingerprint = hashlib.sha256(run.encode()).hexdigest()
-        for number, lesson in enumerate(lessons):
+        for number, lesson in enumerate(self._in_turn(lessons, "networks")):
             checkpoint = Checkpoint(self.options.checkpoint(self.fold, number), fingerprint)
             fit(lesson, self.device, self.options.seed, checkpoint, self.progress)
         return record
