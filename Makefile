@@ -15,7 +15,7 @@ test: .venv/testing
 # make gpu BASELINE=plain_pipeline.py DATA=folder
 gpu: .venv/testing
 	$(BIN)/tonguereport doctor --device cuda
-	$(BIN)/pytest tests/test_cuda.py
+	$(BIN)/pytest tests/analysis/test_cuda.py
 	$(BIN)/python benchmarks/speed.py $(BASELINE) $(DATA)
 
 setup: .venv/installed

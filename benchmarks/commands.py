@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tonguereport.training.dataset import read_examples
+from tonguereport.training.data.dataset import read_examples
 
 SIZES = (40, 300)
 CALL = "import sys, tonguereport; tonguereport.run(sys.argv[1], tonguereport.Options(out=sys.argv[2]))"

@@ -6,9 +6,9 @@ import torch
 
 from tonguereport.analysis.analyser import Analyser
 from tonguereport.analysis.modelfile import load_model
-from tonguereport.batches import batched
+from tonguereport.common.batches import batched
 from tonguereport.intake.photos import Photo
-from tonguereport.training.metrics import rate
+from tonguereport.training.evaluation.metrics import rate
 
 
 def analyser_of(name):

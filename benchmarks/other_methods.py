@@ -15,7 +15,7 @@ from scipy.signal import find_peaks
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
-from tonguereport.geometry import Window, filled
+from tonguereport.common.geometry import Window, filled
 
 WIDTH, MARGIN, ROOT = 256, 32, 0.2
 PATCH, PATCHES = 64, 12

@@ -20,17 +20,17 @@ from tonguereport.analysis.modelfile import load_model
 from tonguereport.analysis.networks.loading import for_inference, segmenter_of
 from tonguereport.analysis.networks.paper import PaperCnn
 from tonguereport.cli.common import progress_bars
-from tonguereport.files import write_whole
-from tonguereport.messages import english
-from tonguereport.progress import silent
-from tonguereport.training import paper_lesson
-from tonguereport.training.dataset import read_examples
+from tonguereport.common.files import write_whole
+from tonguereport.common.messages import english
+from tonguereport.common.progress import silent
+from tonguereport.common.tuning import tune_process
+from tonguereport.training.data.dataset import read_examples
+from tonguereport.training.data.preparation import sighted
+from tonguereport.training.data.splits import cross_validation
+from tonguereport.training.evaluation.scoring import assess_examples
 from tonguereport.training.options import TrainOptions
-from tonguereport.training.preparation import sighted
-from tonguereport.training.scoring import assess_examples
-from tonguereport.training.splits import cross_validation
+from tonguereport.training.recipes import paper as paper_lesson
 from tonguereport.training.trainer import Job
-from tonguereport.tuning import tune_process
 
 MARKED, UNMARKED, FOLDS, SEED = 299, 346, 5, 0
 PROCESSOR_STEPS, DEFAULT_STEPS = 5000, 200

@@ -17,10 +17,10 @@ from tonguereport.analysis.analyser import read_crops
 from tonguereport.analysis.crops import crop_tongue
 from tonguereport.analysis.quality import measure_quality
 from tonguereport.analysis.segmentation import find_tongues
-from tonguereport.batches import batched
-from tonguereport.training.dataset import read_examples
-from tonguereport.training.preparation import photo_of
-from tonguereport.training.splits import divide
+from tonguereport.common.batches import batched
+from tonguereport.training.data.dataset import read_examples
+from tonguereport.training.data.preparation import photo_of
+from tonguereport.training.data.splits import divide
 
 
 def shrunk(pixels, box, width):

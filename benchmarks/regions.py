@@ -14,10 +14,10 @@ import torch
 from common import analyser_of, assess, share
 from tonguereport.analysis.analyser import read_crops
 from tonguereport.analysis.crops import centre, crop_tongue
-from tonguereport.geometry import filled, outlines
-from tonguereport.training.dataset import read_examples
-from tonguereport.training.metrics import estimate
-from tonguereport.training.preparation import mask_of, photo_of
+from tonguereport.common.geometry import filled, outlines
+from tonguereport.training.data.dataset import read_examples
+from tonguereport.training.data.preparation import mask_of, photo_of
+from tonguereport.training.evaluation.metrics import estimate
 
 DENTS_PER_TONGUE = 3
 

@@ -13,8 +13,8 @@ import numpy as np
 
 from common import analyser_of, assess, compressed, gained, share, tilted, widened
 from tonguereport.intake.photos import read_photo
-from tonguereport.training.dataset import read_examples
-from tonguereport.training.preparation import photo_of
+from tonguereport.training.data.dataset import read_examples
+from tonguereport.training.data.preparation import photo_of
 
 CHANGES = {
     "mirrored": np.fliplr,

@@ -22,7 +22,7 @@ import torch
 from PIL import Image, ImageOps
 
 from tonguereport.analysis.device import has_bfloat16
-from tonguereport.training.dataset import read_examples
+from tonguereport.training.data.dataset import read_examples
 
 DAY, LARGE_PHOTOS, MANY = 300, 100, 3000
 PROCESSOR_PARTS, GPU_PARTS = ("english", "chinese", "html", "large", "one", "many"), ("analysis", "cores")

@@ -19,12 +19,12 @@ from tonguereport.analysis.device import choose_device
 from tonguereport.analysis.modelfile import load_model
 from tonguereport.analysis.networks.loading import classifier_of, for_inference, segmenter_of
 from tonguereport.analysis.networks.paper import PaperCnn
-from tonguereport.progress import silent
-from tonguereport.training import paper_lesson
-from tonguereport.training.dataset import read_examples
+from tonguereport.common.progress import silent
+from tonguereport.common.tuning import tune_process
+from tonguereport.training.data.dataset import read_examples
+from tonguereport.training.data.preparation import cropped
 from tonguereport.training.loop import Checkpoint, fit
-from tonguereport.training.preparation import cropped
-from tonguereport.tuning import tune_process
+from tonguereport.training.recipes import paper as paper_lesson
 
 BATCH, WARM_UP = 16, 2
 

@@ -16,8 +16,8 @@ from PIL import Image
 
 from phantoms import LIGHT_MARKS, SEVERE_MARKS, draw_phantom
 from tonguereport.cli import main
+from tonguereport.common.pictures import to_jpeg, to_png
 from tonguereport.intake.photos import Photo
-from tonguereport.pictures import to_jpeg, to_png
 from tonguereport.records import (
     Agreement,
     Assessment,

@@ -11,8 +11,9 @@ Status = Literal["assessed", "retake", "unreadable"]
 Finding = Literal["tooth_marked", "not_tooth_marked"]
 Grade = Literal["none", "light", "severe"]
 Side = Literal["left", "right", "tip"]
-DateSource = Literal["option", "exif", "path", "roster", "file_time"]
-Match = Literal["name", "folder", "pattern", "roster_image", "roster_id", "assignment"]
+DateSource = Literal["option", "exif", "path", "roster", "file_time", "dicom"]
+Match = Literal["name", "folder", "pattern", "roster_image", "roster_id", "assignment", "dicom"]
+State = Literal["preliminary", "final", "amended", "withdrawn"]
 Box = tuple[int, int, int, int]
 Points = tuple[tuple[int, int], ...]
 
@@ -90,10 +91,30 @@ class PhotoFile:
     modified: datetime.date
     taken: datetime.date | None = None
     problem: Note | None = field(default=None, hash=False)
+    dicom: DicomHeader | None = None
+
+
+@dataclass(frozen=True)
+class DicomHeader:
+    """What a DICOM file says of its patient and study, which an exported report may join."""
+
+    patient: Patient | None
+    issuer: str | None = None
+    study_date: datetime.date | None = None
+    study_time: str | None = None
+    study_id: str | None = None
+    study_uid: str | None = None
+    series_uid: str | None = None
+    instance_uid: str | None = None
+    class_uid: str | None = None
+    #: The name as the header spells it, with all its component groups.
+    person_name: str | None = None
 
 
 @dataclass(frozen=True)
 class Patient:
+    """A person, with what the roster or a DICOM header says of one visit. `time` is that visit's time of day."""
+
     id: str
     name: str | None = None
     sex: str | None = None
@@ -101,6 +122,11 @@ class Patient:
     age: str | None = None
     physician: str | None = None
     notes: str | None = None
+    encounter: str | None = None
+    department: str | None = None
+    time: str | None = None
+    complaint: str | None = None
+    accession: str | None = None
 
 
 @dataclass(frozen=True)
@@ -112,6 +138,10 @@ class Filing:
     patient: Patient | None = None
     matched_by: Match | None = None
     conflict: Note | None = None
+    #: For an unidentified photo: the ids of those whose it may be, the likeliest first.
+    suggestions: tuple[str, ...] = ()
+    #: Whether the id is known to be the hospital's own, so that a PACS would file it under the same person.
+    hospital_id: bool = False
 
     def doubted(self, conflict: Note) -> Filing:
         return replace(self, patient=None, matched_by=None, conflict=conflict)
@@ -160,6 +190,34 @@ class Review:
     model: str
     struck: tuple[int, ...] = ()
     note: str = ""
+    #: Every mark as the physician left it. None means the model's regions, less those struck.
+    marks: tuple[Box, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Observations:
+    """What a physician records beside tooth marks, as keys of the catalogues' sections of the same names."""
+
+    colour: Literal["light_red", "pale", "red", "crimson", "bluish_purple"] | None = None
+    shape: tuple[Literal["enlarged", "thin", "fissured", "prickly", "stasis_spots"], ...] = ()
+    coating_colour: Literal["white", "yellow", "grey_black"] | None = None
+    coating: tuple[
+        Literal["thin", "thick", "moist", "slippery", "dry", "greasy", "curdy", "peeled", "scanty"], ...
+    ] = ()
+
+
+@dataclass(frozen=True)
+class Signature:
+    """A physician's signing of a visit. An amendment has the id of the report that it `amends`, and a `reason`."""
+
+    physician: str
+    at: datetime.datetime
+    #: The review came from a file, so the name is not verified.
+    imported: bool = False
+    observations: Observations = Observations()
+    note: str = ""
+    amends: str | None = None
+    reason: str | None = None
 
 
 @dataclass(frozen=True)
@@ -181,6 +239,16 @@ class Capture:
         """The regions that a physician struck, if they are still the ones drawn."""
         return self.review.struck if self.review and self.review.model == self.model.sha256 else ()
 
+    @property
+    def marks(self) -> tuple[Box, ...]:
+        """The marks that stand: the physician's where there is a review, and otherwise the model's."""
+        if self.review and self.review.finding != "tooth_marked":
+            return ()
+        if self.review and self.review.marks is not None:
+            return self.review.marks
+        regions = enumerate(self.assessment.regions, 1)
+        return tuple(region.box for number, region in regions if number not in self.struck)
+
     def without_pictures(self) -> Capture:
         return replace(self, assessment=replace(self.assessment, exhibit=None))
 
@@ -191,6 +259,13 @@ class Visit:
 
     captures: tuple[Capture, ...]
     earlier: tuple[Visit, ...] = ()
+    signature: Signature | None = None
+
+    @property
+    def state(self) -> State:
+        if self.signature is None:
+            return "preliminary"
+        return "amended" if self.signature.amends else "final"
 
     @property
     def patient(self) -> Patient | None:

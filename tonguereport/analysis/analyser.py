@@ -14,9 +14,9 @@ from tonguereport.analysis.networks.classifier import Classifier
 from tonguereport.analysis.networks.loading import classifier_of, for_inference, segmenter_of
 from tonguereport.analysis.quality import measure_quality
 from tonguereport.analysis.segmentation import Sighting, find_tongues
-from tonguereport.batches import batched
-from tonguereport.errors import SetupError
-from tonguereport.intake.photos import Photo
+from tonguereport.common.batches import batched
+from tonguereport.common.errors import SetupError
+from tonguereport.common.photo import Photo
 from tonguereport.records import Assessment, Note
 
 

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from tonguereport.analysis import rim
-from tonguereport.geometry import Window, filled, matrix_of
+from tonguereport.common.geometry import Window, filled, matrix_of
 
 #: The paper resizes to 256 and crops 224 from that: at random in training, from the centre otherwise.
 CROP_SIZE, INPUT_SIZE = 256, 224

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 import torch
 
-from tonguereport.batches import batched, mapped_ahead, usable_cores
-from tonguereport.errors import SetupError, UsageError
+from tonguereport.common.batches import batched, mapped_ahead, usable_cores
+from tonguereport.common.errors import SetupError, UsageError
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from tonguereport.geometry import Window
-from tonguereport.intake.photos import Photo
-from tonguereport.pictures import fitted, to_jpeg
+from tonguereport.common.geometry import Window
+from tonguereport.common.photo import Photo
+from tonguereport.common.pictures import fitted, to_jpeg
 from tonguereport.records import Exhibit
 
 _LONGEST_SIDE, _KILOBYTES = 680, 100

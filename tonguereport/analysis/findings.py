@@ -9,9 +9,9 @@ from tonguereport.analysis.crops import Crop, centre
 from tonguereport.analysis.exhibits import mouth_exhibit
 from tonguereport.analysis.modelfile import Calibration
 from tonguereport.analysis.regions import side_of, trace_regions
-from tonguereport.geometry import Window
-from tonguereport.intake.photos import Photo
-from tonguereport.pictures import to_png
+from tonguereport.common.geometry import Window
+from tonguereport.common.photo import Photo
+from tonguereport.common.pictures import to_png
 from tonguereport.records import Assessment, Box, Grade, Points, Region, Tongue
 
 

@@ -15,9 +15,9 @@ import safetensors.numpy
 
 from tonguereport.analysis.crops import Preprocessing
 from tonguereport.analysis.quality import LIMITS
-from tonguereport.errors import ModelError
+from tonguereport.common.errors import ModelError
+from tonguereport.common.resources import WEIGHTS
 from tonguereport.records import Agreement, ModelInfo
-from tonguereport.resources import WEIGHTS
 
 FORMAT_VERSION = 1
 #: Raise this with any change to decoding or analysis that can alter a result, so that the model's identity changes.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from tonguereport.geometry import Window, filled
+from tonguereport.common.geometry import Window, filled
 
 _SIZE = (224, 224)
 _SECOND_DIFFERENCE = np.array([1, -2, 1], np.float32)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from tonguereport.geometry import outlines
+from tonguereport.common.geometry import outlines
 from tonguereport.records import Side
 
 # As shares of a peak's height: where its region ends, how low the way to a higher peak must dip to part them, and

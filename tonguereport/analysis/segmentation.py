@@ -10,7 +10,7 @@ import torch
 from tonguereport.analysis.device import colour_planes, upload
 from tonguereport.analysis.networks.segmenter import INPUT_SIZE, Segmenter
 from tonguereport.analysis.quality import LIMITS
-from tonguereport.geometry import Window, outlines
+from tonguereport.common.geometry import Window, outlines
 
 _TRACE_SIZE = (2 * INPUT_SIZE, 2 * INPUT_SIZE)
 _MOST_CANDIDATES, _MOST_LOOKS = 3, 4

@@ -8,8 +8,8 @@ from itertools import groupby
 import msgspec
 
 from tonguereport.archive.store import Record, Store
+from tonguereport.common.verdict import verdict_of
 from tonguereport.records import Capture, Filing, ModelInfo, Review, Visit
-from tonguereport.verdict import verdict_of
 
 _IS_CURRENT = """kind = 'capture' AND id = (
     SELECT max(id) FROM records AS later WHERE later.photo = records.photo AND later.kind = 'capture')"""

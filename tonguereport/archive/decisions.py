@@ -9,8 +9,8 @@ import msgspec
 
 from tonguereport.archive.catalogue import Catalogue
 from tonguereport.archive.refiling import namesake_conflict, refiling_notice
-from tonguereport.errors import InputError
-from tonguereport.files import printable
+from tonguereport.common.errors import InputError
+from tonguereport.common.files import printable
 from tonguereport.records import Capture, Note, Patient, Review
 
 _MAX_MEGABYTES = 20

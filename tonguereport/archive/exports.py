@@ -13,8 +13,8 @@ from PIL import Image
 from tonguereport.archive.catalogue import Catalogue
 from tonguereport.archive.listing import full_record
 from tonguereport.archive.store import Store
-from tonguereport.errors import InputError, OutputError
-from tonguereport.files import OWN_FOLDER_MARK, printable, require_writable, write_whole
+from tonguereport.common.errors import InputError, OutputError
+from tonguereport.common.files import OWN_FOLDER_MARK, printable, require_writable, write_whole
 from tonguereport.intake.photos import decode_photo
 from tonguereport.records import Capture
 from tonguereport.report.spreadsheet import to_csv

@@ -9,7 +9,7 @@ from tonguereport.archive.catalogue import Catalogue, Issued
 from tonguereport.archive.decisions import take_in_folder
 from tonguereport.archive.refiling import reconcile
 from tonguereport.archive.store import open_store
-from tonguereport.files import printable
+from tonguereport.common.files import printable
 from tonguereport.intake.roster import Roster
 from tonguereport.records import Capture, Filed, Filing, ModelInfo, Note, PhotoFile, Report, Visit
 

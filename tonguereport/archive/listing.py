@@ -5,9 +5,9 @@ from typing import Any
 import msgspec
 
 from tonguereport.archive.catalogue import Catalogue
-from tonguereport.entries import entry, model_entry
-from tonguereport.errors import InputError
-from tonguereport.messages import english
+from tonguereport.common.entries import entry, model_entry
+from tonguereport.common.errors import InputError
+from tonguereport.common.messages import english
 from tonguereport.records import Capture
 
 _SHORTEST_HASH = 6

@@ -15,8 +15,8 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from tonguereport.errors import ArchiveError
-from tonguereport.files import OWN_FOLDER_MARK, make_folder, write_whole
+from tonguereport.common.errors import ArchiveError
+from tonguereport.common.files import OWN_FOLDER_MARK, make_folder, write_whole
 
 SCHEMA_VERSION = 1
 DATABASE, LOCK = "archive.sqlite", "lock"

@@ -12,8 +12,8 @@ import msgspec
 from tonguereport.archive.catalogue import Catalogue, Issued
 from tonguereport.archive.listing import by_photo_hash
 from tonguereport.archive.store import DATABASE, OWN_NAMES, Record, Store, create_private_folder
-from tonguereport.errors import ArchiveError, InputError
-from tonguereport.files import write_whole
+from tonguereport.common.errors import ArchiveError, InputError
+from tonguereport.common.files import write_whole
 from tonguereport.records import Capture
 
 

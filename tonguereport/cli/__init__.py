@@ -10,8 +10,8 @@ from tonguereport import __version__
 from tonguereport.cli.archive import archive
 from tonguereport.cli.clinic import doctor, init, run
 from tonguereport.cli.research import evaluate, explain, train
-from tonguereport.errors import TongueReportError, UsageError
-from tonguereport.tuning import tune_process
+from tonguereport.common.errors import TongueReportError, UsageError
+from tonguereport.common.tuning import tune_process
 
 
 class _Commands(click.Group):

@@ -11,9 +11,9 @@ import click
 
 from tonguereport.cli import common
 from tonguereport.cli.common import PATH, ExitCode, echo
-from tonguereport.errors import InputError, UsageError
-from tonguereport.messages import Translator
-from tonguereport.options import choices
+from tonguereport.common.errors import InputError, UsageError
+from tonguereport.common.messages import Translator
+from tonguereport.common.options import choices
 from tonguereport.records import Capture
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def _selection(command: Callable[..., None]) -> Callable[..., None]:
 def _folder(archive: Path | None, settings: Path | None) -> Path:
     if archive:
         return archive
-    from tonguereport.settings import options_from
+    from tonguereport.common.settings import options_from
 
     if stored := options_from(settings).archive:
         return Path(stored)
@@ -157,8 +157,8 @@ def export(patient: str | None, first: Day, last: Day, out: Path, **location: An
 @_location
 def review(decisions: Path, archive: Path | None, settings: Path | None, **given: Any) -> None:
     """Take in a FILE of decisions saved from the worklist, and reissue its reports."""
-    from tonguereport import pipeline
-    from tonguereport.settings import options_from
+    from tonguereport.clinic import pipeline
+    from tonguereport.common.settings import options_from
 
     with _opened("read", archive=archive, settings=settings) as catalogue:
         options = options_from(settings, catalogue.last_options(), archive=catalogue.store.folder, **given)

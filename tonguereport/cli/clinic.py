@@ -10,11 +10,11 @@ import click
 
 from tonguereport.cli import common
 from tonguereport.cli.common import PATH, ExitCode, echo
-from tonguereport.messages import Translator
-from tonguereport.options import choices
+from tonguereport.common.messages import Translator
+from tonguereport.common.options import choices
 
 if TYPE_CHECKING:
-    from tonguereport.pipeline import Result
+    from tonguereport.clinic.pipeline import Result
 
 _MOST_ROUTINE_LINES = 20
 
@@ -40,8 +40,8 @@ def run(photos: Path, settings: Path | None, **given: Any) -> None:
 
     Exits with 0 if every photo was read, 3 if some could not be read or filed, and 1 if the job could not be done.
     """
-    from tonguereport import pipeline
-    from tonguereport.settings import options_from
+    from tonguereport.clinic import pipeline
+    from tonguereport.common.settings import options_from
 
     options = options_from(settings, **given)
     say = Translator(options.lang)
@@ -90,7 +90,7 @@ def _summary(result: "Result", say: Translator) -> Iterator[str]:
 @common.lang_option
 def init(folder: Path, lang: str | None) -> None:
     """Write a settings file and an empty roster to FOLDER, or here."""
-    from tonguereport.installation import write_starter_files
+    from tonguereport.clinic.installation import write_starter_files
 
     for path, written in write_starter_files(folder, lang or "en").items():
         echo(f"Wrote {path}" if written else f"{path} exists, and was left as it is")
@@ -105,8 +105,8 @@ def init(folder: Path, lang: str | None) -> None:
 @common.settings_option
 def doctor(settings: Path | None, **given: Any) -> None:
     """Check PDF support, fonts, models, device and folders."""
-    from tonguereport.installation import run_checks
-    from tonguereport.settings import options_from
+    from tonguereport.clinic.installation import run_checks
+    from tonguereport.common.settings import options_from
 
     healthy = True
     for check in run_checks(options_from(settings, **given)):

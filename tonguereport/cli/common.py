@@ -9,9 +9,9 @@ from typing import TypeVar
 
 import click
 
-from tonguereport.messages import Translator
-from tonguereport.options import choices
-from tonguereport.progress import Progress
+from tonguereport.common.messages import Translator
+from tonguereport.common.options import choices
+from tonguereport.common.progress import Progress
 
 T = TypeVar("T")
 

@@ -10,8 +10,8 @@ import click
 
 from tonguereport.cli import common
 from tonguereport.cli.common import PATH, echo
-from tonguereport.errors import SetupError
-from tonguereport.messages import english
+from tonguereport.common.errors import SetupError
+from tonguereport.common.messages import english
 
 
 @contextmanager
@@ -28,7 +28,7 @@ def _given(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _print_figures(figures: Mapping[str, Any]) -> None:
-    from tonguereport.training.metrics import NAMES
+    from tonguereport.training.evaluation.metrics import NAMES
 
     for key, name in NAMES.items():
         if (detail := figures["detail"][key])["value"] is not None:
@@ -111,7 +111,7 @@ def train(**given: Any) -> None:
 def evaluate(**given: Any) -> None:
     """Measure how well models agree with the labelled photos DATA."""
     with _train_extra():
-        from tonguereport.training import evaluation
+        from tonguereport.training.evaluation import job as evaluation
 
     for one in evaluation.evaluate(**_given(given), progress=common.progress_bars(english)):
         echo(f"{one.model.name}, on {one.metrics['n']} photos, with 95% intervals:")
@@ -128,7 +128,7 @@ def evaluate(**given: Any) -> None:
 @common.device_option
 def explain(photo: Path, **given: Any) -> None:
     """Draw Grad-CAM at every convolutional stage for one PHOTO."""
-    from tonguereport import explanation
+    from tonguereport.training.evaluation import explanation
 
     explanation.explain(photo, **_given(given))
     echo(f"Wrote {given['out']}")

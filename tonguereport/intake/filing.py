@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple
 
-from tonguereport.errors import UsageError
+from tonguereport.common.errors import UsageError
 from tonguereport.intake.clues import FileIndex, IdIndex, named_folders, path_parts
 from tonguereport.intake.dates import date_in_path
 from tonguereport.intake.roster import Entry, Roster, normal_id, patient_at_visit

@@ -7,17 +7,16 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pillow_heif
 from PIL import ExifTags, Image, ImageCms, ImageFile, UnidentifiedImageError
 
-from tonguereport.errors import InputError
-from tonguereport.geometry import Window
-from tonguereport.messages import english
-from tonguereport.records import Box, Note, Points
+from tonguereport.common.errors import InputError
+from tonguereport.common.messages import english
+from tonguereport.common.photo import Photo
+from tonguereport.records import Note
 
 MAX_MEGAPIXELS, MAX_MEGABYTES = 210, 200
 _WORKING_SIDE = 1400
@@ -45,25 +44,6 @@ class UnreadablePhotoError(InputError):
     def __init__(self, kind: str, sha256: str | None = None, **values: str | int) -> None:
         self.note, self.sha256 = Note(f"unreadable.{kind}", values), sha256
         super().__init__(english(self.note))
-
-
-@dataclass(frozen=True)
-class Photo:
-    """RGB pixels, reduced if the photo is large. `size` is the width and height before that, and `content` the file."""
-
-    pixels: np.ndarray
-    size: tuple[int, int]
-    sha256: str = ""
-    content: bytes = b""
-
-    def full_size_points(self, points: np.ndarray) -> Points:
-        scaled = Window(0, 0, *self.size).from_cut(points, Window.whole(self.pixels)[2:])
-        return tuple((x, y) for x, y in np.rint(scaled).clip(0, np.subtract(self.size, 1)).astype(int).tolist())
-
-    def full_size_box(self, window: Window) -> Box:
-        scale = np.tile(np.divide(self.size, Window.whole(self.pixels)[2:]), 2)
-        x, y, width, height = np.rint(scale * window).astype(int).tolist()
-        return x, y, width, height
 
 
 def survey(path: Path) -> tuple[str, datetime.date | None]:

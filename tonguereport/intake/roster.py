@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tonguereport.errors import InputError
+from tonguereport.common.errors import InputError
 from tonguereport.intake.dates import parse_date
 from tonguereport.intake.tables import IMAGE_HEADINGS, PATIENT_ID_HEADINGS, Row, folded, is_placeholder, read_table
 from tonguereport.records import Note, Patient

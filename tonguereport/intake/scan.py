@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tonguereport.batches import mapped_ahead
-from tonguereport.errors import InputError
-from tonguereport.files import OWN_FOLDER_MARK, printable
+from tonguereport.common.batches import mapped_ahead
+from tonguereport.common.errors import InputError
+from tonguereport.common.files import OWN_FOLDER_MARK, printable
+from tonguereport.common.messages import english
 from tonguereport.intake.photos import UnreadablePhotoError, survey
-from tonguereport.messages import english
 from tonguereport.records import Note, PhotoFile
 
 _PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".heic", ".heif", ".hif", ".tif", ".tiff"}

@@ -13,14 +13,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import chardet
-
-from tonguereport.errors import InputError
+from tonguereport.common.errors import InputError
+from tonguereport.common.text import read_text
 
 MAX_MEGABYTES = 20
 _HEADER_WITHIN = 30
 _DELIMITERS = ",;\t，|"
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "gb18030", "cp1252")
 _EXCEL_DIGITS = 15
 _TOTALS = ("total", "合计", "总计")
 _PLACEHOLDERS = ("", "na", "none", "null", "nan", "无")
@@ -121,18 +119,6 @@ def _tidy(cell: str) -> str:
     cell = cell.replace("\xa0", " ").strip()
     # Two ways in which people keep Excel from dropping leading zeros.
     return re.sub(r"""^(?:="(.*)"|'(\d+))$""", lambda match: match[1] or match[2] or "", cell)
-
-
-def read_text(path: Path, content: bytes) -> str:
-    """Text as Notepad and Excel save it, in Western or Chinese settings."""
-    # chardet expects prose. Plain ids and dates, or 有 and 无 over and over, make it take Chinese for Western text.
-    words = dict.fromkeys(re.split(rb"(?<=[,;\t\n\d])", content))
-    sample = b"".join(word for word in words if not word.isascii() or b"\0" in word)
-    encoding = chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=_ENCODINGS)["encoding"]
-    try:
-        return content.decode(encoding or "utf-8")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8, UTF-16, GBK or Western text. Save it as UTF-8.") from error
 
 
 def _split(path: Path, text: str, headings: Headings, required: str) -> Grid:

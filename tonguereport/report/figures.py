@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from tonguereport.geometry import Window, filled, matrix_of, outlines
-from tonguereport.pictures import decode, fitted, to_jpeg
+from tonguereport.common.geometry import Window, filled, matrix_of, outlines
+from tonguereport.common.pictures import decode, fitted, to_jpeg
 from tonguereport.records import Assessment, Exhibit, Region, Tongue
 
 _SIDE, _CLOSE_UP_SIDE, _THUMBNAIL_SIDE = 560, 200, 96

@@ -8,13 +8,13 @@ from typing import Self
 import msgspec
 
 from tonguereport import __version__
-from tonguereport.errors import InputError
-from tonguereport.geometry import Window
+from tonguereport.common.errors import InputError
+from tonguereport.common.geometry import Window
+from tonguereport.common.options import Options
+from tonguereport.common.pictures import fitted, to_jpeg
+from tonguereport.common.resources import TEMPLATES
 from tonguereport.intake.photos import UnreadablePhotoError, read_photo
-from tonguereport.options import Options
-from tonguereport.pictures import fitted, to_jpeg
 from tonguereport.records import Visit
-from tonguereport.resources import TEMPLATES
 
 _LOGO_SIDE = 480
 

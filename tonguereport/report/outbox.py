@@ -17,8 +17,8 @@ from pathlib import Path, PurePosixPath
 
 import msgspec
 
-from tonguereport.errors import OutputError
-from tonguereport.files import OWN_FOLDER_MARK, printable, require_writable, sweep_partials, write_whole
+from tonguereport.common.errors import OutputError
+from tonguereport.common.files import OWN_FOLDER_MARK, printable, require_writable, sweep_partials, write_whole
 from tonguereport.records import Capture, Note, Report, Visit
 
 COMBINED = "all-reports.pdf"

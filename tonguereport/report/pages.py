@@ -10,15 +10,15 @@ from typing import Any
 
 from markupsafe import escape
 
-from tonguereport.entries import document, entry, model_entry
-from tonguereport.errors import SetupError
-from tonguereport.messages import Translator, english
+from tonguereport.common.entries import document, entry, model_entry
+from tonguereport.common.errors import SetupError
+from tonguereport.common.messages import Translator, english
+from tonguereport.common.verdict import verdict_of
 from tonguereport.records import Capture, Note, Report, Visit
 from tonguereport.report.figures import Figures, draw_figures, heat_legend, thumbnail
 from tonguereport.report.look import Look
 from tonguereport.report.pdf import MissingGlyphsError, PdfPrinter
 from tonguereport.report.templating import Templates, data_url
-from tonguereport.verdict import verdict_of
 
 _MOST_CHARACTERS_NAMED = 8
 _HISTORY_SIDE = 320

@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from tonguereport.errors import SetupError
+from tonguereport.common.errors import SetupError
 from tonguereport.report.fonts import FAMILY, chinese_in, everyday_characters, reduced_fonts
 
 # Indentation between tags shows nowhere, and the parser reads it character by character.

@@ -16,8 +16,8 @@ from contextlib import suppress
 from queue import LifoQueue
 from typing import Self
 
-from tonguereport.batches import usable_cores
-from tonguereport.errors import SetupError
+from tonguereport.common.batches import usable_cores
+from tonguereport.common.errors import SetupError
 from tonguereport.records import Note, Report, Visit
 from tonguereport.report.worker import Answer, Setup, receive, send
 

@@ -6,10 +6,10 @@ from typing import Any
 import jinja2
 
 from tonguereport import __version__
-from tonguereport.errors import InputError
-from tonguereport.messages import Translator
+from tonguereport.common.errors import InputError
+from tonguereport.common.messages import Translator
+from tonguereport.common.verdict import change_between, verdict_of
 from tonguereport.report.look import Look
-from tonguereport.verdict import change_between, verdict_of
 
 
 class Templates:

@@ -8,10 +8,10 @@ from typing import IO, TypeVar
 
 import msgspec
 
-from tonguereport.errors import TongueReportError
+from tonguereport.common.errors import TongueReportError
+from tonguereport.common.tuning import tune_process
 from tonguereport.records import Note, Report, Visit
 from tonguereport.report.look import Look
-from tonguereport.tuning import tune_process
 
 T = TypeVar("T")
 _LENGTH_BYTES = 8

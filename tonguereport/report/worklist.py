@@ -11,14 +11,14 @@ from typing import Any
 
 import msgspec
 
-from tonguereport.entries import document, entry
-from tonguereport.messages import Translator, catalogue
+from tonguereport.common.entries import document, entry
+from tonguereport.common.messages import Translator, catalogue
+from tonguereport.common.verdict import Verdict, verdict_of
 from tonguereport.records import Capture, ModelInfo, Note, Patient, PhotoFile, Visit
 from tonguereport.report.look import Look
 from tonguereport.report.outbox import COMBINED, Outbox
 from tonguereport.report.spreadsheet import to_csv
 from tonguereport.report.templating import Templates, percent
-from tonguereport.verdict import Verdict, verdict_of
 
 # results.json is written last, so that a program that waits for it finds everything else in place.
 OVERVIEW_FILES = ("index.html", "results.csv", "results.json")

@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression
 
 from tonguereport.analysis.modelfile import Calibration
 from tonguereport.analysis.regions import likely_count
-from tonguereport.errors import InputError
-from tonguereport.training.dataset import Example
+from tonguereport.common.errors import InputError
+from tonguereport.training.data.dataset import Example
 
 _THRESHOLD = 0.5
 _WANTED_ACCURACY, _LARGEST_BORDERLINE_SHARE, _NARROWEST_BAND = 0.96, 0.17, 0.1

@@ -13,8 +13,8 @@ import torch
 from torch import Tensor, nn
 
 from tonguereport.analysis.device import has_bfloat16, library_threads
-from tonguereport.files import write_whole
-from tonguereport.progress import Progress
+from tonguereport.common.files import write_whole
+from tonguereport.common.progress import Progress
 
 _SECONDS_BETWEEN_CHECKPOINTS = 60
 

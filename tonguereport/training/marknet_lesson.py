@@ -13,12 +13,12 @@ from tonguereport.analysis.crops import INSET, Preprocessing
 from tonguereport.analysis.device import colour_planes
 from tonguereport.analysis.networks.classifier import Classifier
 from tonguereport.analysis.networks.marknet import EVEN_ODDS, OFF_BAND, STRIDE, MarkNet
-from tonguereport.training import augment
-from tonguereport.training.dataset import Example
+from tonguereport.training.data.dataset import Example
+from tonguereport.training.data.store import PictureStore
 from tonguereport.training.dents import press_dents
 from tonguereport.training.loop import Lesson, fine_tuning_steps
-from tonguereport.training.pretrained import BATCH, convnext_lesson
-from tonguereport.training.store import PictureStore
+from tonguereport.training.recipes import augment
+from tonguereport.training.recipes.pretrained import BATCH, convnext_lesson
 from tonguereport.training.targets import UNKNOWN, grade_loss, targets_of
 
 PREPROCESSING = Preprocessing("rim", margin=1.3)

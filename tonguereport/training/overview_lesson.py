@@ -11,11 +11,11 @@ from torch.nn import functional
 from tonguereport.analysis.crops import INSET, OVERVIEW_SIZE
 from tonguereport.analysis.device import colour_planes
 from tonguereport.analysis.networks.overview import MOST_COUNTED, Overview
-from tonguereport.training import augment
-from tonguereport.training.dataset import Example
+from tonguereport.training.data.dataset import Example
+from tonguereport.training.data.store import PictureStore
 from tonguereport.training.loop import Lesson, fine_tuning_steps
-from tonguereport.training.pretrained import BATCH, convnext_lesson
-from tonguereport.training.store import PictureStore
+from tonguereport.training.recipes import augment
+from tonguereport.training.recipes.pretrained import BATCH, convnext_lesson
 from tonguereport.training.targets import UNKNOWN, grade_loss, targets_of
 
 STEPS = 2000

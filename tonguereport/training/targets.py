@@ -3,7 +3,7 @@
 from torch import Tensor
 from torch.nn import functional
 
-from tonguereport.training.dataset import Example
+from tonguereport.training.data.dataset import Example
 
 UNKNOWN = -1
 

@@ -20,20 +20,22 @@ from tonguereport.analysis.networks.marknet import MarkNet
 from tonguereport.analysis.networks.paper import PaperCnn
 from tonguereport.analysis.networks.segmenter import Segmenter
 from tonguereport.analysis.regions import peak_heights
-from tonguereport.errors import InputError, OutputError, UsageError
-from tonguereport.files import require_writable, write_whole
-from tonguereport.progress import Progress, silent
-from tonguereport.training import marknet_lesson, overview_lesson, paper_lesson, segmenter_lesson
+from tonguereport.common.errors import InputError, OutputError, UsageError
+from tonguereport.common.files import require_writable, write_whole
+from tonguereport.common.progress import Progress, silent
+from tonguereport.training import marknet_lesson, overview_lesson
 from tonguereport.training.calibration import Sample, calibrate
-from tonguereport.training.dataset import Example, read_examples
+from tonguereport.training.data.dataset import Example, read_examples
+from tonguereport.training.data.preparation import cropped, segmenter_source
+from tonguereport.training.data.splits import Parts, cross_validation, divide, given_split
+from tonguereport.training.data.store import PictureStore
+from tonguereport.training.evaluation.metrics import Outcome, compare, measure
+from tonguereport.training.evaluation.scoring import assess_examples, measure_segmenter, without_pictures
 from tonguereport.training.loop import Checkpoint, Lesson, fit
-from tonguereport.training.metrics import Outcome, compare, measure
 from tonguereport.training.options import TrainOptions
-from tonguereport.training.preparation import cropped, segmenter_source
-from tonguereport.training.pretrained import CONVNEXT, load_imagenet
-from tonguereport.training.scoring import assess_examples, measure_segmenter, without_pictures
-from tonguereport.training.splits import Parts, cross_validation, divide, given_split
-from tonguereport.training.store import PictureStore
+from tonguereport.training.recipes import paper as paper_lesson
+from tonguereport.training.recipes import segmenter as segmenter_lesson
+from tonguereport.training.recipes.pretrained import CONVNEXT, load_imagenet
 
 T = TypeVar("T")
 

@@ -11,7 +11,7 @@ from tonguereport.analysis.networks.classifier import Classifier
 from tonguereport.analysis.networks.marknet import MarkNet
 from tonguereport.analysis.networks.paper import PaperCnn
 from tonguereport.analysis.networks.segmenter import Segmenter
-from tonguereport.errors import ModelError
+from tonguereport.common.errors import ModelError
 
 CLASSIFIERS: dict[str, type[Classifier]] = {"default": MarkNet, "paper": PaperCnn}
 Network = TypeVar("Network", bound=nn.Module)

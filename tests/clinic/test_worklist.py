@@ -1,0 +1,98 @@
+"""The worklist and its review page, in Chromium."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+from support import DATE, MODEL, cli, made_up_capture, pdf_pages, results
+from tonguereport.common.options import Options
+from tonguereport.records import Patient, Visit
+from tonguereport.report.figures import thumbnail
+from tonguereport.report.look import Look
+from tonguereport.report.outbox import Outbox
+from tonguereport.report.worklist import Day, Row, publish
+
+
+def shown(page):
+    return page.eval_on_selector_all("tbody tr:not([hidden])", "rows => rows.map((row) => row.dataset.patient)")
+
+
+def test_sorting_filtering_and_searching(page, day, tmp_path):
+    (day / "broken.jpg").touch()
+    cli("run", day, "--format", "html", "--date", "2027-01-02", expect=3)
+    page.goto((tmp_path / "reports/index.html").as_uri())
+    assert shown(page)[:3] == ["S005", "broken.jpg", "IMG_0042.jpg"]
+    page.fill("[name=search]", "示例")
+    assert shown(page) == ["S003"]
+    page.fill("[name=search]", "")
+    page.select_option("[name=physician]", "Example A")
+    assert shown(page) == ["S002", "S004"]
+    page.select_option("[name=physician]", "")
+    page.select_option("[name=state]", "tooth_marked")
+    for _ in range(2):
+        page.click("[data-sort=patient]")
+    assert shown(page) == ["S003", "S001", "IMG_0042.jpg"]
+
+    page.goto(next(tmp_path.glob("reports/worklists/*/index.html")).as_uri())
+    page.click("tr[data-patient=S001] a")
+    assert "Phantom 1" in page.inner_text("body")
+
+
+def test_three_thousand_rows(page, tmp_path):
+    base = made_up_capture()
+    picture, base = thumbnail(base.assessment.exhibit), base.without_pictures()
+    captures = [
+        replace(
+            base,
+            photo=replace(base.photo, file=f"{number}.jpg"),
+            filing=replace(
+                base.filing, patient=Patient(f"P{number}", "<b>{{7*7}}"), date=DATE.replace(day=1 + number % 3)
+            ),
+        )
+        for number in range(3000)
+    ]
+    day = Day([Row(Visit((one,)), picture, {}) for one in captures], [one.photo for one in captures], MODEL, [], {})
+    publish(day, Look.of(Options()), Outbox(tmp_path, None), combined=False)
+    page.goto((tmp_path / "index.html").as_uri())
+    page.select_option("[name=date]", "2027-01-02")
+    assert len(shown(page)) == 1000
+    page.fill("[name=search]", "p2998 <b>{{7*7}}")
+    assert shown(page) == ["P2998"]
+
+
+def test_a_physician_reviews_and_an_assistant_assigns(page, day, tmp_path):
+    with (day / "patients.csv").open("a", encoding="utf-8") as roster:
+        roster.write("S006,</script>Late,F,40,Example A,2027-01-02,\n")
+    run = ("run", day, "--archive", "archive", "--date", "2027-01-02")
+    cli(*run)
+    page.goto((tmp_path / "reports/index.html").as_uri())
+    page.click("tr[data-patient=S001] .review button")
+    page.keyboard.type("Dr Chen\nl2tPressed by a denture.\n")
+    page.keyboard.press("ArrowRight")
+    page.keyboard.type("u")
+    page.keyboard.press("Escape")
+    page.click("tr[data-patient='IMG_0042.jpg'] .review button")
+    page.select_option("#assign", label="S006 · </script>Late · 2027-01-02")
+
+    page.reload()
+    assert page.inner_text("tr[data-patient=S001] .review") == "Draft: Tooth-marked, light"
+    with page.expect_download() as download:
+        page.click("#filters .save")
+    download.value.save_as(tmp_path / "reports/inbox" / download.value.suggested_filename)
+    assert "Saved, not yet recorded" in page.inner_text("tr[data-patient=S001] .review")
+
+    assert "Recorded 3 decisions" in cli(*run)
+    assert "Recorded" not in cli(*run)
+    found = results()
+    assert (found["IMG_0042.jpg"]["patient_id"], found["IMG_0042.jpg"]["matched_by"]) == ("S006", "assignment")
+    assert found["S002.jpg"]["review"]["finding"] == "unassessable"
+    assert (found["S001.jpg"]["review"]["struck"], found["S001.jpg"]["review"]["note"]) == (
+        [2],
+        "Pressed by a denture.",
+    )
+    (text,) = pdf_pages(Path("reports", found["S001.jpg"]["report"]["pdf"]).read_bytes())
+    assert text.index("Physician's conclusion") < text.index("Model's finding")
+    assert not list(Path("reports").glob("*/IMG_0042*"))
+    page.reload()
+    assert page.inner_text("tr[data-patient=S001] .review") == "Recorded: Tooth-marked, light (Dr Chen)"
+    assert json.loads(page.evaluate("JSON.stringify(localStorage)")) == {}

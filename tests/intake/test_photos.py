@@ -1,0 +1,189 @@
+"""The same picture gives the same pixels in every ordinary encoding, and a broken file gives none."""
+
+import io
+import os
+import struct
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image, ImageCms, ImageFile
+
+from support import DATE, analyser, phantom, put_photo
+from tonguereport.common.errors import InputError
+from tonguereport.intake.photos import UnreadablePhotoError, decode_photo, read_photo, survey
+from tonguereport.intake.scan import scan, survey_file
+
+TURNS = {
+    2: "FLIP_LEFT_RIGHT",
+    3: "ROTATE_180",
+    4: "FLIP_TOP_BOTTOM",
+    5: "TRANSPOSE",
+    6: "ROTATE_90",
+    7: "TRANSVERSE",
+    8: "ROTATE_270",
+}
+# Red, green and blue in D50 XYZ, and the gamma.
+WIDE_GAMUTS = {
+    "adobe": (((0.6097, 0.3111, 0.0195), (0.2053, 0.6257, 0.0609), (0.1492, 0.0632, 0.7446)), 2.2),
+    "p3": (((0.5151, 0.2412, -0.0011), (0.2920, 0.6922, 0.0419), (0.1571, 0.0666, 0.7841)), 2.2),
+}
+
+
+def encoded(image, kind, **options):
+    content = io.BytesIO()
+    image.save(content, kind, **options)
+    return content.getvalue()
+
+
+def turned(image, orientation, kind):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    return encoded(image.transpose(Image.Transpose[TURNS[orientation]]), kind, exif=exif.tobytes())
+
+
+def in_gamut(image, name):
+    primaries, gamma = WIDE_GAMUTS[name]
+    tags = {b"wtpt": (0.9642, 1, 0.8249), **dict(zip((b"rXYZ", b"gXYZ", b"bXYZ"), primaries, strict=True))}
+    tags = {tag: b"XYZ \0\0\0\0" + struct.pack(">3i", *(round(v * 65536) for v in xyz)) for tag, xyz in tags.items()}
+    tags |= dict.fromkeys((b"rTRC", b"gTRC", b"bTRC"), b"curv\0\0\0\0" + struct.pack(">IH6x", 1, round(gamma * 256)))
+    start = 132 + 12 * len(tags)
+    table = b"".join(struct.pack(">4sII", tag, start + 20 * index, 20) for index, tag in enumerate(tags))
+    header = struct.pack(">I4xI12s12x4s88xI", start + 20 * len(tags), 0x02100000, b"mntrRGB XYZ ", b"acsp", len(tags))
+    profile = header + table + b"".join(tags.values())
+    wide = ImageCms.profileToProfile(image, ImageCms.createProfile("sRGB"), io.BytesIO(profile))
+    assert np.abs(np.asarray(wide, int) - np.asarray(image)).mean() > 3
+    return encoded(wide, "JPEG", quality=95, icc_profile=profile)
+
+
+def sixteen_bit(image):
+    import cv2
+
+    return cv2.imencode(".png", np.asarray(image)[..., ::-1].astype(np.uint16) * 257)[1].tobytes()
+
+
+ENCODINGS = {
+    "progressive": lambda image: encoded(image, "JPEG", quality=95, progressive=True),
+    "cmyk": lambda image: encoded(image.convert("CMYK"), "JPEG", quality=95),
+    "mpo": lambda image: encoded(image, "MPO", quality=95, save_all=True, append_images=[image.rotate(90)]),
+    "damaged exif": lambda image: encoded(image, "JPEG", quality=95, exif=b"Exif\0\0II*\0\xff\xff\xff\x7fjunk"),
+    "exif of no kind": lambda image: encoded(image, "JPEG", quality=95, exif=b"Exif\0\0nonsense"),
+    "damaged profile": lambda image: encoded(image, "JPEG", quality=95, icc_profile=b"nonsense"),
+    "trailing bytes": lambda image: encoded(image, "JPEG", quality=95) + bytes(9000),
+    "heic": lambda image: encoded(image, "HEIF", quality=90, enc_params={"preset": "ultrafast"}),
+    "alpha": lambda image: encoded(image.convert("RGBA"), "PNG", compress_level=1),
+    "palette": lambda image: encoded(image.quantize(256), "PNG"),
+    "16-bit": sixteen_bit,
+    "tiff": lambda image: encoded(image, "TIFF", compression="tiff_lzw"),
+    "bmp": lambda image: encoded(image, "BMP"),
+    "webp": lambda image: encoded(image, "WEBP", quality=95),
+    **{name: lambda image, name=name: in_gamut(image, name) for name in WIDE_GAMUTS},
+    **{f"orientation {n}": lambda image, n=n: turned(image, n, "JPEG") for n in TURNS},
+    **{f"sideways {kind}": lambda image, kind=kind: turned(image, 6, kind) for kind in ("TIFF", "PNG", "WEBP", "HEIF")},
+}
+
+
+@pytest.fixture(scope="module")
+def reference():
+    photo = decode_photo(encoded(Image.fromarray(phantom("severe").pixels), "BMP"))
+    return photo, analyser().assess([photo])[0]
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_every_encoding_gives_the_same_picture_and_finding(encoding, reference):
+    original, expected = reference
+    photo = decode_photo(ENCODINGS[encoding](Image.fromarray(original.pixels)))
+    assert photo.size == original.size
+    assert np.abs(photo.pixels.astype(int) - original.pixels).mean() < 2.8
+    (result,) = analyser().assess([photo])
+    assert result.finding == expected.finding == "tooth_marked"
+    assert np.abs(np.subtract([one.box for one in result.regions], [one.box for one in expected.regions])).max() < 15
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "TIFF"])
+def test_a_large_sideways_photo_is_reduced_but_keeps_full_size_coordinates(kind, reference):
+    original, expected = reference
+    photo = decode_photo(turned(Image.fromarray(original.pixels).resize((2880, 3200)), 6, kind))
+    assert (photo.size, photo.pixels.shape) == ((2880, 3200), (1600, 1440, 3))
+    assert np.abs(np.divide(analyser().assess([photo])[0].tongue.box, 4) - expected.tongue.box).max() < 5
+
+
+@given(kind=st.sampled_from(["JPEG", "PNG", "TIFF", "BMP", "WEBP"]), share=st.floats(0.01, 0.7), padded=st.booleans())
+def test_a_half_copied_file_is_never_decoded_in_part(kind, share, padded, monkeypatch):
+    monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", True)  # As importing WeasyPrint does.
+    content = encoded(Image.fromarray(np.random.default_rng(0).integers(1, 255, (200, 200, 3), np.uint8)), kind)
+    part = content[: int(share * len(content))]
+    with pytest.raises(UnreadablePhotoError):
+        decode_photo(part.ljust(len(content), b"\0") if padded else part)
+
+
+def png_header(width, height):
+    def chunk(kind, body):
+        return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+
+    return (
+        b"\x89PNG\r\n\x1a\n"
+        + chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0))
+        + chunk(b"IDAT", b"")
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.jpg", b"", "empty"),
+        ("a.jpg", b"hello", "not_a_photo"),
+        ("a.png", png_header(15_000, 14_100), "too_many_pixels"),
+        ("a.png", png_header(90_000, 90_000), "too_many_pixels"),
+        ("a.png", png_header(16_320, 12_240), None),
+        ("a.NEF", b"II*\0", "raw"),
+        ("IM0001", bytes(128) + b"DICM", "dicom"),
+    ],
+)
+def test_the_survey_names_the_cause_from_the_header(name, content, cause, tmp_path):
+    (tmp_path / name).write_bytes(content)
+    (path,) = scan(tmp_path).photos
+    problem = survey_file(path, tmp_path).problem
+    assert (problem and problem.name) == cause
+
+
+def test_an_oversized_or_vanished_file_is_refused():
+    os.truncate(put_photo("big.jpg"), 201 * 10**6)
+    with pytest.raises(UnreadablePhotoError, match="200 MB"):
+        read_photo(Path("big.jpg"))
+    with pytest.raises(UnreadablePhotoError, match="cannot be opened"):
+        read_photo(Path("gone.jpg"))
+
+
+def test_the_date_comes_from_exif():
+    assert survey(put_photo("a.jpg", taken="2027-01-02"))[1] == DATE
+    assert survey(put_photo("b.jpg", taken="0000-00-00"))[1] is None
+
+
+def test_scanning_finds_photos_by_content_and_passes_over_clutter(tmp_path):
+    wanted = ["A.JPG", "deep/er/舌 象.png", "no_extension", "wrong.txt", f"{'x' * 240}.jpg"]
+    for name in [*wanted, "._A.JPG", "~$a.jpg", ".hidden/a.jpg", "@eaDir/a.jpg", "Thumbs.db", "own/a.jpg"]:
+        put_photo(f"photos/{name}")
+    put_photo("neighbour.jpg")
+    folder = tmp_path / "photos"
+    for name in ("own/.tonguereport", "notes.docx", "clip.mp4"):
+        (folder / name).write_text("x")
+    os.mkfifo(folder / "pipe.jpg")
+    for link, target in (
+        ("deep/loop", folder),
+        ("a_link", folder / "deep"),
+        ("up", tmp_path),
+        ("self", folder / "self"),
+    ):
+        (folder / link).symlink_to(target)
+    found = scan(folder)
+    assert [path.relative_to(folder).as_posix() for path in found.photos] == wanted
+    assert found.others_than() == {".docx": 1, ".mp4": 1, ".jpg": 1, "self": 1}
+
+
+def test_a_folder_without_photos_is_an_error(tmp_path):
+    with pytest.raises(InputError, match="no photos"):
+        scan(tmp_path)

@@ -1,0 +1,1 @@
+"""The use cases, which the command line, the station and the Python call share."""

@@ -1,0 +1,1 @@
+"""What every layer may use: errors, files, messages, settings and the rules on records."""

@@ -1,0 +1,1 @@
+"""Labelled photos: reading, dividing and preparing them."""

@@ -1,0 +1,114 @@
+"""Dividing labelled photos so that no patient stands on both sides."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+from sklearn.model_selection import StratifiedGroupKFold
+
+from tonguereport.analysis.modelfile import SHORT_HASH
+from tonguereport.common.errors import InputError
+from tonguereport.intake.clues import likeness, tokens
+from tonguereport.training.data.dataset import Example
+
+_FEWEST_PER_CLASS = 10
+_TEST_ONE_IN = 5
+_AMPLE_FOR_CALIBRATION = 100
+
+Division = tuple[list[Example], list[Example]]
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Weights are fitted on the first part and limits on the second. The third is only ever measured."""
+
+    fitting: list[Example]
+    calibration: list[Example]
+    test: list[Example]
+
+
+def given_split(examples: Sequence[Example]) -> Division:
+    """The photos to learn from, and those that the data set itself keeps for testing."""
+    learning = [example for example in examples if example.split in ("train", None)]
+    test = [example for example in examples if example.split not in ("train", None)]
+    tested = {likeness(one.patient_id) for one in test if one.patient_id}
+    if shared := {one.patient_id for one in learning if one.patient_id and likeness(one.patient_id) in tested}:
+        raise InputError(f"These patients are both in the train split and outside it: {', '.join(sorted(shared))}.")
+    return learning, test
+
+
+def divide(examples: Sequence[Example], seed: int, seen: Collection[str] = ()) -> Parts:
+    """`seen` are the short hashes of a parent model's training photos. Their patients are never measured on."""
+    patients, (learning, test) = _Patients(examples, seed, seen), given_split(examples)
+    patients.require_enough(learning)
+    return patients.parts(*((learning, test) if test else patients.hold_back(learning, _TEST_ONE_IN)))
+
+
+def cross_validation(examples: Sequence[Example], folds: int, seed: int, seen: Collection[str] = ()) -> list[Parts]:
+    """Stratified folds of the photos to learn from. A data set's own test photos stay out of all of them."""
+    patients, (learning, _) = _Patients(examples, seed, seen), given_split(examples)
+    patients.require_enough(learning)
+    return [patients.parts(*division) for division in patients.folds(learning, folds)]
+
+
+class _Patients:
+    """Whose each photo is, and whom the parent model has met."""
+
+    def __init__(self, examples: Sequence[Example], seed: int, seen: Collection[str]) -> None:
+        self._seed, self._of, seen = seed, _likely_patients(examples), set(seen)
+        self._met = {self._of[one] for one in examples if one.sha256[:SHORT_HASH] in seen}
+
+    def require_enough(self, examples: Sequence[Example]) -> None:
+        for label, name in ((True, "tooth-marked"), (False, "unmarked")):
+            needs = f"Training needs {name} photos of at least {_FEWEST_PER_CLASS} patients"
+            if (photos := sum(one.label == label for one in examples)) < _FEWEST_PER_CLASS:
+                raise InputError(f"{needs}, and has {photos} such photos to learn from. Copies count once.")
+            if (count := self._count(examples, label)) < _FEWEST_PER_CLASS:
+                raise InputError(f"{needs}. Going by their patient_id or their names, the {photos} are of {count}.")
+
+    def parts(self, learning: Sequence[Example], test: Sequence[Example]) -> Parts:
+        one_in = min(10, max(5, len(learning) // _AMPLE_FOR_CALIBRATION))
+        return Parts(*self.hold_back(learning, one_in), self._strangers(test))
+
+    def hold_back(self, examples: Sequence[Example], one_in: int) -> Division:
+        """A model is too sure of those it has met, so strangers are held back if there are enough: up to a third."""
+        pool = self._strangers(examples)
+        if min(self._count(pool, label) for label in (True, False)) < _FEWEST_PER_CLASS:
+            pool = list(examples)
+        _, held = next(self.folds(pool, max(3, one_in * len(pool) // len(examples))))
+        apart = set(held)
+        return [one for one in examples if one not in apart], held
+
+    def folds(self, examples: Sequence[Example], count: int) -> Iterator[Division]:
+        labels, patients = [one.label for one in examples], [self._of[one] for one in examples]
+        splitter = StratifiedGroupKFold(count, shuffle=True, random_state=self._seed)
+        for kept, held in splitter.split(labels, labels, patients):
+            yield [examples[index] for index in kept], [examples[index] for index in held]
+
+    def _strangers(self, examples: Sequence[Example]) -> list[Example]:
+        return [one for one in examples if self._of[one] not in self._met]
+
+    def _count(self, examples: Sequence[Example], label: bool) -> int:
+        return len({self._of[one] for one in examples if one.label == label})
+
+
+def _likely_patients(examples: Sequence[Example]) -> dict[Example, str]:
+    """Each photo's patient_id, or else the word at which its path narrows to a few photos, as in marked/P7/front.jpg.
+
+    A wrong guess only keeps a few strangers together. A photo that shares nothing goes by its hash.
+    """
+    few = max(_FEWEST_PER_CLASS - 1, min(Counter(one.label for one in examples).values()) // _FEWEST_PER_CLASS)
+    photos_under = Counter(start for one in examples for start in _beginnings(one))
+
+    def name_of(example: Example) -> str:
+        narrow = (start[-1] for start in _beginnings(example) if photos_under[start] <= few)
+        return likeness(example.patient_id or next(narrow, ""))
+
+    names = {one: name_of(one) for one in examples}
+    photos_of = Counter(names.values())
+    return {one: name if name and photos_of[name] > 1 else one.sha256 for one, name in names.items()}
+
+
+def _beginnings(example: Example) -> Iterator[tuple[str, ...]]:
+    return accumulate((word,) for word in tokens(example.path.as_posix()))
