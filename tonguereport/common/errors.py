@@ -1,8 +1,18 @@
 """The one family of errors that users see. Each message names the cause and, where there is one, the remedy."""
 
+from tonguereport.common.messages import english
+from tonguereport.records import Note
+
 
 class TongueReportError(Exception):
-    """The job could not be done."""
+    """The job could not be done. Its text is English, and `cause` can be said in any language if it is a Note."""
+
+    def __init__(self, cause: Note | str) -> None:
+        super().__init__(cause)
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return english(self.cause) if isinstance(self.cause, Note) else self.cause
 
 
 class UsageError(TongueReportError):
