@@ -23,6 +23,8 @@ class Naming:
     patient_from: Literal["name", "folder"] | None = None
     pattern: str | None = None
     date: datetime.date | None = None
+    issuer: str | None = None
+    hospital_ids: bool = False
 
     def __post_init__(self) -> None:
         if self.pattern is None:

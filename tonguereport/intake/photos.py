@@ -64,11 +64,11 @@ def require_photo(path: Path) -> Photo:
         raise InputError(f"{path}: {error}") from error
 
 
-def decode_photo(content: bytes) -> Photo:
+def decode_photo(content: bytes, full_size: bool = False) -> Photo:
     with _opened(content) as (image, sha256):
         _require_ending(image, content)
         size = image.size
-        shrink = 1 << max(0, (max(size) // _WORKING_SIDE).bit_length() - 1)
+        shrink = 1 if full_size else 1 << max(0, (max(size) // _WORKING_SIDE).bit_length() - 1)
         image.draft(None, (max(1, size[0] // shrink), max(1, size[1] // shrink)))
         # WeasyPrint switches this on for the whole process when a caller imports it.
         ImageFile.LOAD_TRUNCATED_IMAGES = False

@@ -4,7 +4,7 @@ import datetime
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -79,7 +79,7 @@ def find_roster(folder: Path) -> Path | None:
     return found[0] if found else None
 
 
-def read_roster(path: Path) -> Roster:
+def read_roster(path: Path, columns: Mapping[str, str] | None = None, encoding: str | None = None) -> Roster:
     table, entries = read_table(path, _HEADINGS, "patient_id"), []
     # A date under an unknown heading would silently switch off the check for yesterday's roster.
     unknown = ", ".join(table.unknown_headings)

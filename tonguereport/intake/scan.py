@@ -43,23 +43,23 @@ class Scan:
         return Counter(printable(path.suffix.lower() or path.name) for path in skipped)
 
 
-def scan(folder: Path) -> Scan:
+def scan(folder: Path, allow_empty: bool = False) -> Scan:
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder." if folder.exists() else f"The folder {folder} does not exist.")
     found = Scan()
     for path in sorted(_walk(folder, found.closed)):
         (found.photos if _is_photo(path) else found.others).append(path)
-    if not found.photos:
+    if not found.photos and not allow_empty:
         cause = english(found.closed[0]) if found.closed else "It reads JPEG, HEIC, PNG, TIFF, BMP and WebP files."
         raise InputError(f"tonguereport found no photos in {folder}. {cause}")
     return found
 
 
-def survey_files(paths: Iterable[Path], folder: Path) -> dict[PhotoFile, Path]:
-    return dict(mapped_ahead(lambda path: (survey_file(path, folder), path), paths, _READERS))
+def survey_files(paths: Iterable[Path], folder: Path, encoding: str | None = None) -> dict[PhotoFile, Path]:
+    return dict(mapped_ahead(lambda path: (survey_file(path, folder, encoding), path), paths, _READERS))
 
 
-def survey_file(path: Path, folder: Path) -> PhotoFile:
+def survey_file(path: Path, folder: Path, encoding: str | None = None) -> PhotoFile:
     """What can be known of a photo before decoding it, which includes most reasons why it cannot be."""
     file = printable(path.relative_to(folder).as_posix())
     try:
