@@ -6,17 +6,20 @@ from pathlib import Path
 from typing import Self
 
 import msgspec
+import numpy as np
 
 from tonguereport import __version__
 from tonguereport.common.errors import InputError
+from tonguereport.common.files import printable
 from tonguereport.common.geometry import Window
 from tonguereport.common.options import Options
 from tonguereport.common.pictures import fitted, to_jpeg
 from tonguereport.common.resources import TEMPLATES
-from tonguereport.intake.photos import UnreadablePhotoError, read_photo
-from tonguereport.records import Visit
+from tonguereport.records import Note, Visit
 
 _LOGO_SIDE = 480
+_SUFFIXES = (".html", ".css", ".js")
+_LEFT_BY_WINDOWS = ("thumbs.db", "desktop.ini")
 
 
 @dataclass(frozen=True)
@@ -29,40 +32,64 @@ class Look:
     footer: str | None
     logo: bytes | None
     templates: dict[str, str]
+    #: Names each file of the clinic's templates that has no effect.
+    notices: tuple[Note, ...] = ()
 
     @classmethod
-    def of(cls, options: Options) -> Self:
-        logo = _logo(Path(options.logo)) if options.logo else None
-        templates = _templates_in(TEMPLATES)
+    def of(cls, options: Options, logo: np.ndarray | None = None) -> Self:
+        """`logo` is the RGB pixels of the file that the options name."""
+        templates = _templates_among(_files_in(TEMPLATES))
+        notices: tuple[Note, ...] = ()
         if options.templates:
-            templates |= _own_templates(Path(options.templates), templates)
-        return cls(options.lang, options.paper, options.clinic_name, options.footer, logo, templates)
+            files = _files_in(Path(options.templates))
+            own = _templates_among(files)
+            used = {name for name in own if name in templates or any(_quotes(text, name) for text in own.values())}
+            idle = (printable(str(path)) for path in files if path.name not in used)
+            notices = tuple(Note("notice.idle_template", {"file": file}) for file in idle)
+            templates |= {name: own[name] for name in sorted(used)}
+        small_logo = None if logo is None else _reduced(logo)
+        return cls(options.lang, options.paper, options.clinic_name, options.footer, small_logo, templates, notices)
 
     def report_id(self, visit: Visit) -> str:
         """The same records in the same look always get the same id, and any change gets another."""
-        content = msgspec.msgpack.encode([__version__, self, visit], order="deterministic")
+        look = vars(self) | {"notices": None}
+        content = msgspec.msgpack.encode([__version__, look, visit], order="deterministic")
         return hashlib.sha256(content).hexdigest()[:12]
 
 
-def _templates_in(folder: Path) -> dict[str, str]:
-    paths = (path for path in sorted(folder.iterdir()) if path.suffix in (".html", ".css", ".js"))
-    return {path.name: path.read_text(encoding="utf-8-sig") for path in paths if not path.name.startswith(".")}
-
-
-def _own_templates(folder: Path, shipped: dict[str, str]) -> dict[str, str]:
+def _files_in(folder: Path) -> list[Path]:
     try:
-        own = _templates_in(folder)
-    except (OSError, UnicodeDecodeError) as error:
-        raise InputError(f"The templates in {folder} cannot be read as UTF-8 files: {error}.") from error
-    if not own.keys() & shipped.keys():
-        raise InputError(f"{folder} overrides no template. Their names are {', '.join(shipped)}.")
-    return own
+        visible = (path for path in sorted(folder.iterdir()) if not path.name.startswith("."))
+        files = [path for path in visible if path.is_file() and path.name.lower() not in _LEFT_BY_WINDOWS]
+    except OSError as error:
+        raise _unreadable(folder, error) from error
+    if not files:
+        raise InputError(Note("error.no_templates", {"folder": printable(str(folder))}))
+    return files
 
 
-def _logo(path: Path) -> bytes:
+def _templates_among(files: list[Path]) -> dict[str, str]:
+    return {path.name: _text_of(path) for path in files if path.suffix in _SUFFIXES}
+
+
+def _text_of(path: Path) -> str:
     try:
-        pixels = read_photo(path).pixels
-    except UnreadablePhotoError as error:
-        raise InputError(f"The logo {path} cannot be used. {error} Give a PNG or JPEG file.") from error
-    whole = Window.whole(pixels)
-    return to_jpeg(whole.cut(pixels, fitted(whole.width, whole.height, _LOGO_SIDE)), 25)
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(Note("error.template_encoding", {"file": printable(str(path))})) from error
+    except OSError as error:
+        raise _unreadable(path, error) from error
+
+
+def _unreadable(path: Path, error: OSError) -> InputError:
+    return InputError(Note("error.templates_unreadable", {"path": printable(str(path)), "cause": str(error.strerror)}))
+
+
+def _quotes(template: str, name: str) -> bool:
+    """Whether a template names another, as it does to include it."""
+    return f'"{name}"' in template or f"'{name}'" in template
+
+
+def _reduced(logo: np.ndarray) -> bytes:
+    whole = Window.whole(logo)
+    return to_jpeg(whole.cut(logo, fitted(whole.width, whole.height, _LOGO_SIDE)), 25)

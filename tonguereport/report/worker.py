@@ -1,20 +1,23 @@
-"""A rendering process: reads a Setup and then visits from standard input, and answers each on standard output."""
+"""What runs in a rendering process."""
 
 import os
 import signal
-import sys
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import IO, TypeVar
-
-import msgspec
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
 
 from tonguereport.common.errors import TongueReportError
 from tonguereport.common.tuning import tune_process
 from tonguereport.records import Note, Report, Visit
 from tonguereport.report.look import Look
 
-T = TypeVar("T")
-_LENGTH_BYTES = 8
+if TYPE_CHECKING:
+    from tonguereport.report.pages import ReportMaker
+
+_maker: Callable[[], "ReportMaker"]
 
 
 @dataclass(frozen=True)
@@ -23,52 +26,37 @@ class Setup:
     formats: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Answer:
-    """`error` is a fault that every report would meet, such as a missing library or a broken template."""
-
-    report: Report | None = None
-    error: str | None = None
-
-
-def send(stream: IO[bytes], message: object) -> None:
-    content = msgspec.msgpack.encode(message)
-    stream.write(len(content).to_bytes(_LENGTH_BYTES) + content)
-    stream.flush()
-
-
-def receive(stream: IO[bytes], kind: type[T]) -> T:
-    length = int.from_bytes(stream.read(_LENGTH_BYTES))
-    if not length or len(content := stream.read(length)) < length:
-        raise EOFError
-    return msgspec.msgpack.decode(content, type=kind)
-
-
-def main() -> None:
+def start(look: Look, formats: Sequence[str], lifeline: Any) -> None:
+    """The maker is left to the first task, whose error reaches the caller."""
+    global _maker
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, args=[lifeline], daemon=True).start()
     tune_process()
     import cv2
 
     from tonguereport.report.pages import ReportMaker
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows sends Ctrl-C to workers too.
     cv2.setNumThreads(0)
-    # Whatever a library prints must not be taken for an answer.
-    questions, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
+    _maker = cache(partial(ReportMaker, look, formats))
+
+
+def _end_with_parent(lifeline: Any) -> None:
+    """loky's workers would wait for ever for a parent that was killed. Its end of this pipe closes with it."""
+    with suppress(EOFError, OSError):
+        lifeline.recv()
+    os._exit(0)
+
+
+def prepare() -> Report:
+    _maker()
+    return Report("", {})
+
+
+def make(visit: Visit) -> Report:
+    """Raises only for a fault that every report would meet, such as a missing library."""
     try:
-        setup = receive(questions, Setup)
-        maker = ReportMaker(setup.look, setup.formats)
-        send(answers, Answer())
-        while True:
-            visit = receive(questions, Visit)
-            try:
-                report = maker.make(visit)
-            except TongueReportError:
-                raise
-            except Exception as error:  # One odd visit must not cost the others their reports.
-                report = Report("", {}, Note("failure.error", {"cause": f"{type(error).__name__}: {error}"}))
-            send(answers, Answer(report))
-    except TongueReportError as error:
-        send(answers, Answer(error=str(error)))
-    except (EOFError, BrokenPipeError):
-        os._exit(0)  # The parent is gone, and nothing is left to tidy.
+        return _maker().make(visit)
+    except TongueReportError:
+        raise
+    except Exception as error:  # One odd visit must not cost the others their reports.
+        return Report("", {}, Note("failure.error", {"cause": f"{type(error).__name__}: {error}"}))
