@@ -17,6 +17,8 @@ State = Literal["preliminary", "final", "amended", "withdrawn"]
 Box = tuple[int, int, int, int]
 Points = tuple[tuple[int, int], ...]
 
+_DISPUTES = ("several_patients", "same_photo", "other_name", "other_birth_date", "header_differs", "other_issuer")
+
 
 @dataclass(frozen=True)
 class Note:
@@ -143,13 +145,14 @@ class Filing:
     #: Whether the id is known to be the hospital's own, so that a PACS would file it under the same person.
     hospital_id: bool = False
 
-    def doubted(self, conflict: Note) -> Filing:
-        return replace(self, patient=None, matched_by=None, conflict=conflict)
+    def doubted(self, conflict: Note, suggestions: tuple[str, ...] = ()) -> Filing:
+        unfiled = replace(self, patient=None, matched_by=None, hospital_id=False)
+        return replace(unfiled, conflict=conflict, suggestions=suggestions)
 
     @property
     def disputed(self) -> bool:
         """Whether the photo is claimed for several patients. Other conflicts cast no doubt on an earlier filing."""
-        return self.conflict is not None and self.conflict.name in ("several_patients", "same_photo")
+        return self.conflict is not None and self.conflict.name in _DISPUTES
 
 
 Filed = tuple[PhotoFile, Filing]
@@ -229,10 +232,16 @@ class Capture:
     assessment: Assessment
     model: ModelInfo
     review: Review | None = None
+    #: That of the report which covers this photo. A photo that came after the signing is still preliminary.
+    state: State = "preliminary"
 
     @property
     def patient_id(self) -> str | None:
         return self.filing.patient.id if self.filing.patient else None
+
+    @property
+    def visit_key(self) -> str:
+        return visit_key(self.filing.date, self.patient_id, self.photo.sha256)
 
     @property
     def struck(self) -> tuple[int, ...]:
@@ -276,6 +285,10 @@ class Visit:
         return self.captures[0].filing.date
 
     @property
+    def key(self) -> str:
+        return self.captures[0].visit_key
+
+    @property
     def label(self) -> str:
         return self.patient.id if self.patient else self.captures[0].photo.file
 
@@ -295,3 +308,25 @@ class Report:
     failure: Note | None = None
     #: Each format's name in the archive, for a report that came from there.
     stored: Mapping[str, str] = field(default_factory=dict)
+    #: What is worth knowing and cost no file, such as a picture that a template could not load.
+    notices: tuple[Note, ...] = ()
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """How far a signed report is on its way to the PACS. One that is `held` goes only on request."""
+
+    state: Literal["held", "waiting", "sent", "refused"]
+    cause: Note | None = None
+    #: The objects that the PACS has acknowledged.
+    uids: tuple[str, ...] = ()
+
+
+def visit_key(date: datetime.date, patient_id: str | None, photo: str | None = None) -> str:
+    """A visit's name, safe in a URL. An unidentified photo is a visit of its own."""
+    return f"{date}-u{photo}" if patient_id is None else f"{date}-p{patient_id.encode().hex()}"
+
+
+def split_visit_key(key: str) -> tuple[datetime.date, str | None]:
+    """The date and the patient's id. Raises ValueError if it is no key."""
+    return datetime.date.fromisoformat(key[:10]), bytes.fromhex(key[12:]).decode() if key[11:12] == "p" else None

@@ -38,6 +38,8 @@ def entry(capture: Capture, say: Translator) -> dict[str, Any]:
         "tongue": result.tongue,
         "regions": result.regions,
         "review": capture.review,
+        "state": capture.state,
+        "suggestions": filing.suggestions,
     }
 
 

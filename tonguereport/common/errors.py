@@ -1,6 +1,6 @@
 """The one family of errors that users see. Each message names the cause and, where there is one, the remedy."""
 
-from tonguereport.common.messages import english
+from tonguereport.common.messages import Translator, english
 from tonguereport.records import Note
 
 
@@ -12,7 +12,10 @@ class TongueReportError(Exception):
         self.cause = cause
 
     def __str__(self) -> str:
-        return english(self.cause) if isinstance(self.cause, Note) else self.cause
+        return self.said(english)
+
+    def said(self, say: Translator) -> str:
+        return say(self.cause) if isinstance(self.cause, Note) else self.cause
 
 
 class UsageError(TongueReportError):
@@ -21,6 +24,18 @@ class UsageError(TongueReportError):
 
 class InputError(TongueReportError):
     """A folder, table or data set cannot be used as it is."""
+
+
+class NotFoundError(InputError):
+    """The archive has no such patient, visit, photo or report."""
+
+
+class StaleError(InputError):
+    """A decision was made on something that has changed since it was shown."""
+
+
+class HiddenError(InputError):
+    """A blind reader asked for a result before reading its photo."""
 
 
 class ModelError(TongueReportError):

@@ -1,11 +1,13 @@
 """The options of a run. The command line, the clinic's settings file and the Python call all use these names."""
 
 import datetime
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, get_args, get_type_hints
 
 from tonguereport.common.errors import UsageError
+from tonguereport.records import Note
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +26,10 @@ class Options:
     patient_from: Literal["name", "folder"] | None = None
     patient_pattern: str | None = None
     date: datetime.date | None = None
+    columns: Mapping[str, str] = field(default_factory=dict, hash=False)
+    encoding: str | None = None
+    issuer: str | None = None
+    hospital_ids: bool = False
 
     archive: str | Path | None = None
     inbox: str | Path | None = None
@@ -34,15 +40,24 @@ class Options:
     paper: Literal["A4", "A5", "Letter"] = "A4"
     templates: str | Path | None = None
 
+    photos: str | Path | None = None
+    host: str = "127.0.0.1"
+    port: int = 8750
+    names: str | None = None
+    certificate: str | Path | None = None
+    private_key: str | Path | None = None
+    backups: str | Path | None = None
+
     def __post_init__(self) -> None:
         for name in ("format", "lang", "paper", "patient_from"):
             value = getattr(self, name)
             if value not in choices(name) and (name, value) != ("patient_from", None):
-                raise UsageError(f"{name} must be one of {', '.join(choices(name))}, not {value!r}.")
+                values = {"name": name, "choices": ", ".join(choices(name)), "value": repr(value)}
+                raise UsageError(Note("error.choice", values))
         if self.date is not None and type(self.date) is not datetime.date:
             raise UsageError(f"date must be a datetime.date, not {self.date!r}.")
         if self.combined and "pdf" not in self.formats:
-            raise UsageError("--combined joins the PDF reports, so it needs --format pdf or both.")
+            raise UsageError(Note("error.combined_needs_pdf"))
         if self.inbox and not self.archive:
             raise UsageError("--inbox takes decisions into an archive, so it needs --archive.")
 

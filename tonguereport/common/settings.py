@@ -4,16 +4,15 @@ import difflib
 import os
 import tomllib
 from collections.abc import Mapping
-from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args, get_origin, get_type_hints
 
 from tonguereport.common.errors import InputError
 from tonguereport.common.options import Options, choices
 from tonguereport.common.text import read_text
+from tonguereport.records import Note
 
 FILE_NAME = "tonguereport.toml"
-_PATHS = ("out", "roster", "archive", "inbox", "logo", "templates", "model")
 
 
 def options_from(settings: Path | None, defaults: Mapping[str, Any] | None = None, **given: Any) -> Options:
@@ -33,28 +32,37 @@ def read_settings(path: Path) -> dict[str, Any]:
     try:
         stored = tomllib.loads(read_text(path, path.read_bytes()))
     except OSError as error:
-        raise InputError(f"The settings file {path} cannot be read: {error.strerror}.") from error
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}. Put text and paths in plain 'single quotes'.") from error
-    return {name: _checked(path, name, value) for name, value in stored.items() if value != ""}
-
-
-def _checked(path: Path, name: str, value: object) -> object:
+        raise _fault("settings_unreadable", path, cause=str(error.strerror)) from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise _fault("settings_syntax", path, cause=str(error)) from error
     # A stored date would file every later day's photos under that day.
-    known = [field.name for field in fields(Options) if field.name != "date"]
-    if name not in known:
-        close = difflib.get_close_matches(name, known, 1)
-        hint = f"Did you mean {close[0]}?" if close else f"The keys are {', '.join(known)}."
-        raise InputError(f"{path} has the unknown key {name}. {hint}")
-    if isinstance(value, bool) != (name == "combined") or not isinstance(value, str | bool):
-        raise InputError(f"In {path}, {name} must be {'true or false' if name == 'combined' else 'text in quotes'}.")
+    known = {name: kind for name, kind in get_type_hints(Options).items() if name != "date"}
+    for name in (name for name in stored if name not in known):
+        if close := difflib.get_close_matches(name, known, 1):
+            raise _fault("settings_misspelt", path, name=name, close=close[0])
+        raise _fault("settings_unknown", path, name=name, keys=", ".join(known))
+    return {name: _checked(path, name, value, known[name]) for name, value in stored.items() if value != ""}
+
+
+def _checked(path: Path, name: str, value: Any, annotation: Any) -> object:
+    kinds = get_args(annotation) or (annotation,)
+    is_table = get_origin(annotation) is Mapping or hasattr(kinds[0], "from_settings")
+    expected = dict if is_table else annotation if annotation in (bool, int) else str
+    if type(value) is not expected:
+        raise _fault(f"settings_not_{expected.__name__}", path, name=name)
+    if is_table:
+        return kinds[0].from_settings(value, path) if hasattr(kinds[0], "from_settings") else value
     if name in ("format", "lang", "paper", "patient_from"):
         spellings = {choice.casefold(): choice for choice in choices(name)}
         if str(value).casefold() not in spellings:
-            raise InputError(f"In {path}, {name} must be one of {', '.join(choices(name))}, not {value!r}.")
+            raise _fault("settings_choice", path, name=name, choices=", ".join(choices(name)), value=repr(value))
         return spellings[str(value).casefold()]
-    if name in _PATHS and (name, value) not in (("model", "default"), ("model", "paper")):
+    if Path in kinds and (name, value) not in (("model", "default"), ("model", "paper")):
         if any(character < " " for character in str(value)):
-            raise InputError(f"In {path}, {name} has a backslash between double quotes. Use 'single quotes'.")
+            raise _fault("settings_backslash", path, name=name)
         return path.parent / os.path.expanduser(str(value))
     return value
+
+
+def _fault(key: str, path: Path, **values: str) -> InputError:
+    return InputError(Note(f"error.{key}", {"file": str(path), **values}))
