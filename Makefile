@@ -1,10 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test gpu setup
+.PHONY: demo serve test gpu setup
 
 demo: setup
 	$(BIN)/tonguereport run examples/day --out reports
+
+serve: setup
+	$(BIN)/tonguereport serve examples/day --archive archive --out reports
 
 test: .venv/testing
 	$(BIN)/ruff check .

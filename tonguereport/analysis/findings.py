@@ -8,8 +8,8 @@ import numpy as np
 from tonguereport.analysis.crops import Crop, centre
 from tonguereport.analysis.exhibits import mouth_exhibit
 from tonguereport.analysis.modelfile import Calibration
-from tonguereport.analysis.regions import side_of, trace_regions
-from tonguereport.common.geometry import Window
+from tonguereport.analysis.regions import trace_regions
+from tonguereport.common.geometry import Window, side_of
 from tonguereport.common.photo import Photo
 from tonguereport.common.pictures import to_png
 from tonguereport.records import Assessment, Box, Grade, Points, Region, Tongue

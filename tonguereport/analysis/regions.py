@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 
 from tonguereport.common.geometry import outlines
-from tonguereport.records import Side
 
 # As shares of a peak's height: where its region ends, how low the way to a higher peak must dip to part them, and
 # below which others are mere ripples beside it.
@@ -14,7 +13,6 @@ _EDGE_OF_PEAK, _VALLEY, _FAINTEST = 0.55, 0.95, 0.2
 # As a share of the level at which a peak is as likely a mark as not.
 _FAINTEST_MARK = 0.6
 _NEIGHBOURHOOD = np.ones((17, 17), np.uint8)
-_TIP_WIDTH = 0.4
 _MOST_REGIONS = 12
 
 
@@ -72,14 +70,3 @@ def _patch_at(pixel: tuple[int, int], mask: np.ndarray) -> np.ndarray:
     flooded = mask.astype(np.uint8)
     cv2.floodFill(flooded, None, pixel[::-1], (2,))
     return flooded == 2
-
-
-def side_of(contour: np.ndarray, outline: np.ndarray) -> Side:
-    """The side of the picture. The midline runs from the tongue's centre to its lowest part, to allow for a lean."""
-    (x, y), (left, top), (right, bottom) = contour.mean(0), outline.min(0), outline.max(0)
-    lowest = outline[outline[:, 1] >= bottom - (bottom - top) / 10, 0]
-    tip_x = (lowest.min() + lowest.max()) / 2
-    middle = np.interp(y, ((top + bottom) / 2, bottom), ((left + right) / 2, tip_x))
-    if y > (top + bottom) / 2 and abs(x - middle) < _TIP_WIDTH / 2 * (right - left):
-        return "tip"
-    return "left" if x < middle else "right"

@@ -9,7 +9,10 @@ from typing import NamedTuple, Self
 import cv2
 import numpy as np
 
+from tonguereport.records import Side
+
 _LARGE = 600
+_TIP_WIDTH = 0.4
 
 
 class Window(NamedTuple):
@@ -95,3 +98,14 @@ def outlines(mask: np.ndarray) -> list[np.ndarray]:
     """The outer contour of each patch of a mask, largest first."""
     contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     return [contour[:, 0] for contour in sorted(contours, key=cv2.contourArea, reverse=True)]
+
+
+def side_of(contour: np.ndarray, outline: np.ndarray) -> Side:
+    """The side of the picture. The midline runs from the tongue's centre to its lowest part, to allow for a lean."""
+    (x, y), (left, top), (right, bottom) = contour.mean(0), outline.min(0), outline.max(0)
+    lowest = outline[outline[:, 1] >= bottom - (bottom - top) / 10, 0]
+    tip_x = (lowest.min() + lowest.max()) / 2
+    middle = np.interp(y, ((top + bottom) / 2, bottom), ((left + right) / 2, tip_x))
+    if y > (top + bottom) / 2 and abs(x - middle) < _TIP_WIDTH / 2 * (right - left):
+        return "tip"
+    return "left" if x < middle else "right"
