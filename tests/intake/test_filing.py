@@ -4,7 +4,7 @@ import datetime
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support import DATE
@@ -160,3 +160,146 @@ def test_the_dates_order_of_trust():
     assert source("2027-01-02/P1.jpg", roster="patient_id,visit_date\nP1,2027-01-02") == "path"
     assert source("P1.jpg", roster="patient_id,visit_date\nP1,2027-01-02") == "roster"
     assert source("20240315.jpg", roster="patient_id\n20240315") == "file_time"
+
+
+PEOPLE = (
+    "patient_id,name,birth_date,physician\nP001,王芳,2015-03-04,张伟\nP002,李明,,\n0000482913,陈静,,\nP003,Ann Lee,,\n"
+)
+
+
+@pytest.mark.parametrize("naming", [{}, {"patient_from": "name"}])
+@pytest.mark.parametrize("folders", [("王芳", "李明"), ("赵六", "walk-in")])
+def test_a_shots_number_is_no_id(folders, naming):
+    files = [f"{folder}/{shot}.jpg" for folder in folders for shot in (1, 2)]
+    filings, _ = filed(files, "patient_id,name\n1,王芳\n2,李明\n", **naming)
+    assert [one.patient for one in filings] == [None] * 4
+    assert [one.suggestions for one in filings] == ([("1",)] * 2 + [("2",)] * 2 if "王芳" in folders else [()] * 4)
+
+
+def test_short_numbers_are_ids_where_nothing_counts_shots():
+    files = [
+        "2.jpg",
+        "2027-01-02/上午/2.jpg",
+        "1/2.jpg",
+        "2/1/1.jpg",
+        "1_王芳.jpg",
+        "王芳_1.jpg",
+        "P7/2.jpg",
+        "1/李明.jpg",
+    ]
+    assert outcomes(files, "patient_id,name\n1,王芳\n2,李明\nP7,\n") == [
+        "2",
+        "2",
+        "1",
+        "2",
+        "1",
+        None,
+        "P7",
+        "other_name",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("file", "expected", "suggestions"),
+    [
+        ("P001李明.jpg", "other_name", "P002 P001"),
+        ("李明/P001.jpg", "other_name", "P002 P001"),
+        ("P001_李明舌面复诊.jpg", "other_name", "P002 P001"),
+        ("P001_li_ming.jpg", "other_name", "P002 P001"),
+        ("P001 lee ann.jpg", "other_name", "P003 P001"),
+        ("P001赵六.jpg", "other_name", "P001"),
+        ("P001王芳芳.jpg", "other_name", "P001"),
+        ("P009/P001.jpg", "several_patients", "P001"),
+        ("P001_19800304.jpg", "other_birth_date", "P001"),
+        ("P001王芳舌面.jpg", "P001", ""),
+        ("P001_WangFang.jpg", "P001", ""),
+        ("刘洋/P001_白苔_高清_何医生.jpg", "P001", ""),
+        ("P001_张伟.jpg", "P001", ""),
+        ("0000482913_陈静_20270102091500.jpg", "0000482913", ""),
+        ("0000482913_2.jpg", "0000482913", ""),
+        ("0000482913_王芳.jpg", "other_name", "P001 0000482913"),
+        ("482913_陈静.jpg", None, "0000482913"),
+        ("王芳 舌面.jpg", None, "P001"),
+        ("IMG_0042.jpg", None, ""),
+    ],
+)
+def test_all_the_evidence_must_agree(file, expected, suggestions):
+    assert outcomes([file], PEOPLE) == [expected]
+    assert filed([file], PEOPLE)[0][0].suggestions == tuple(suggestions.split())
+
+
+def test_a_time_or_a_cameras_count_is_no_long_id():
+    assert outcomes(["a_20270102_091500.jpg", "IMG_100234.jpg"], "patient_id\n091500\n100234\n20270102") == [None] * 2
+
+
+def test_namesakes_are_ranked_by_day_and_birth_date():
+    roster = "id,name,dob,date\nA,王芳,,2027-01-01\nB,王芳,1990-01-01,2027-01-02\nC,王芳,1980-03-04,2027-01-02\n"
+    (filing,), notices = filed(["2027-01-02/王芳_19800304.jpg"], roster)
+    assert filing.suggestions == ("C", "B", "A") and notices[0] == "name_alone"
+
+
+@pytest.mark.parametrize("reset", [datetime.date(2000, 1, 1), datetime.date(2015, 1, 9), datetime.date(2024, 6, 1)])
+def test_a_camera_whose_clock_was_reset(reset):
+    photos = [PhotoFile(f"{day}/P001.jpg", day, FILE_TIME, reset) for day in ("2026-12-01", "2027-01-02")]
+    filings, notices = filed(photos, "patient_id\nP001")
+    assert [str(one.date) for one in filings] == ["2026-12-01", "2027-01-02"] and notices == ["clock_reset"] * 2
+
+
+@pytest.mark.parametrize(
+    ("file", "date"),
+    [
+        ("P001_20150304.jpg", FILE_TIME),
+        ("P002_2010-05-06.jpg", FILE_TIME),
+        ("P002_出生2025-05-06.jpg", FILE_TIME),
+        ("2027-01-02/P002_20240506.jpg", DATE),
+        ("P001_20270102_20150304.jpg", DATE),
+        ("P002_2025-05-06.jpg", datetime.date(2025, 5, 6)),
+        ("2010-05-06/P002.jpg", datetime.date(2010, 5, 6)),
+    ],
+)
+def test_a_birth_date_is_not_the_visits(file, date):
+    (filing,), _ = filed([file], PEOPLE)
+    assert filing.patient and filing.date == date
+
+
+def test_a_merged_date_saved_as_csv_still_guards_the_image_column():
+    roster = "patient_id,image,visit_date\nP1,IMG_1.jpg,2027-01-01\nP2,IMG_2.jpg,\n"
+    assert outcomes(["2027-01-02/IMG_2.jpg"], roster) == ["other_day"]
+
+
+def test_only_a_declared_roster_gives_hospital_ids():
+    def known(**naming):
+        return [one.hospital_id for one in filed(["P001.jpg", "W1.jpg"], PEOPLE, patient_from="name", **naming)[0]]
+
+    assert (known(), known(hospital_ids=True)) == ([False, False], [True, False])
+
+
+@settings(max_examples=400)
+@given(st.data())
+def test_no_photo_is_filed_under_a_patient_whom_some_evidence_contradicts(data):
+    def pick(*choices):
+        return data.draw(st.sampled_from(choices))
+
+    series = pick("{}", "P00{}", "000048291{}", "100{}", "MZ-27-0{}")
+    names = data.draw(st.permutations(["王芳", "李明", "王芳芳", "欧阳静", "Ann Lee"]))[:4]
+    people = [(series.format(number), name, f"2027-01-0{pick(1, 2)}") for number, name in enumerate(names, 1)]
+    owner, bearer = pick(*people), pick(*people)
+    shown = {"id": owner[0], "name": bearer[1], "day": f"2027-01-0{pick(1, 2)}", "shot": pick(1, 2, 3)}
+    layout = pick("", "{day}/", "DCIM/", "上午/") + pick(
+        *("{id}", "{id}/{shot}", "{id}_{name}", "{id} {name} 舌面 ({shot})", "{name}/{id}_{shot}", "{id}/{name}"),
+        *("{name}", "{name}/{shot}", "{name}_{shot}", "{name}/{day}/{shot}", "{id}_{name}_{day}", "IMG_000{shot}"),
+    )
+    file, claimant = layout.format(**shown) + ".jpg", pick(None, *people)
+    rows = [",".join([*person, file if person is claimant else ""]) for person in people]
+    (filing,), _ = filed([file], "\n".join(["patient_id,name,visit_date,image", *rows]))
+    if filing.patient:
+        (person,) = [one for one in people if one[0] == filing.patient.id]
+        assert "{id}" in layout or person is claimant
+        assert "{name}" not in layout or person is bearer
+        assert "{day}" not in layout or person[2] == shown["day"]
+        # A short number inside a longer name may count anything.
+        assert (
+            "{id}" not in layout or person is owner or (len(owner[0]) < 6 and owner[0].isdigit() and person is claimant)
+        )
+    elif "{id}" in layout and series.startswith(("P", "0")) and owner is bearer and claimant in (None, owner):
+        assert filing.conflict.name == "other_day"

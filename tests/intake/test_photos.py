@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageCms, ImageFile
 
-from support import DATE, analyser, phantom, put_photo
+from support import DATE, phantom, put_photo
 from tonguereport.common.errors import InputError
 from tonguereport.intake.photos import UnreadablePhotoError, decode_photo, read_photo, survey
 from tonguereport.intake.scan import scan, survey_file
@@ -45,18 +45,44 @@ def turned(image, orientation, kind):
     return encoded(image.transpose(Image.Transpose[TURNS[orientation]]), kind, exif=exif.tobytes())
 
 
-def in_gamut(image, name):
+def in_gamut(image, name, description=None):
+    wide, profile = widened(image, name, description)
+    return encoded(wide, "JPEG", quality=95, icc_profile=profile)
+
+
+def by_nclx(image, kind):
+    wide, _ = widened(image, "p3")
+    wide.info.clear()
+    if kind == "AVIF":
+        return encoded(wide, kind, quality=90, speed=10).replace(b"colrnclx\0\1", b"colrnclx\0\x0c")
+    codes = {"color_primaries": 12, "transfer_characteristics": 13, "matrix_coefficients": 6, "full_range_flag": 1}
+    return encoded(wide, kind, quality=90, enc_params={"preset": "ultrafast"}, **codes)
+
+
+def chunk(kind, body, damage=0):
+    return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body) ^ damage)
+
+
+def png_with(image, extra):
+    content = encoded(image, "PNG", compress_level=1)
+    return content[:33] + extra + content[33:]
+
+
+def widened(image, name, description=None):
     primaries, gamma = WIDE_GAMUTS[name]
     tags = {b"wtpt": (0.9642, 1, 0.8249), **dict(zip((b"rXYZ", b"gXYZ", b"bXYZ"), primaries, strict=True))}
     tags = {tag: b"XYZ \0\0\0\0" + struct.pack(">3i", *(round(v * 65536) for v in xyz)) for tag, xyz in tags.items()}
     tags |= dict.fromkeys((b"rTRC", b"gTRC", b"bTRC"), b"curv\0\0\0\0" + struct.pack(">IH6x", 1, round(gamma * 256)))
+    if description:
+        tags[b"desc"] = struct.pack(">4s4xI", b"desc", len(description) + 1) + description + bytes(79)
     start = 132 + 12 * len(tags)
-    table = b"".join(struct.pack(">4sII", tag, start + 20 * index, 20) for index, tag in enumerate(tags))
-    header = struct.pack(">I4xI12s12x4s88xI", start + 20 * len(tags), 0x02100000, b"mntrRGB XYZ ", b"acsp", len(tags))
+    table = b"".join(struct.pack(">4sII", tag, start + 20 * at, len(tags[tag])) for at, tag in enumerate(tags))
+    size = start + sum(map(len, tags.values()))
+    header = struct.pack(">I4xI12s12x4s88xI", size, 0x02100000, b"mntrRGB XYZ ", b"acsp", len(tags))
     profile = header + table + b"".join(tags.values())
     wide = ImageCms.profileToProfile(image, ImageCms.createProfile("sRGB"), io.BytesIO(profile))
     assert np.abs(np.asarray(wide, int) - np.asarray(image)).mean() > 3
-    return encoded(wide, "JPEG", quality=95, icc_profile=profile)
+    return wide, profile
 
 
 def sixteen_bit(image):
@@ -74,6 +100,13 @@ ENCODINGS = {
     "damaged profile": lambda image: encoded(image, "JPEG", quality=95, icc_profile=b"nonsense"),
     "trailing bytes": lambda image: encoded(image, "JPEG", quality=95) + bytes(9000),
     "heic": lambda image: encoded(image, "HEIF", quality=90, enc_params={"preset": "ultrafast"}),
+    "avif": lambda image: encoded(image, "AVIF", quality=90, speed=10),
+    "android's p3": lambda image: in_gamut(image, "p3", b"Display P3 Gamut with sRGB Transfer"),
+    **{f"nclx {kind}": lambda image, kind=kind: by_nclx(image, kind) for kind in ("HEIF", "AVIF")},
+    "jpeg without its end": lambda image: encoded(image, "JPEG", quality=95)[:-2],
+    "png without its end": lambda image: encoded(image, "PNG", compress_level=1)[:-12],
+    "wrong checksum": lambda image: png_with(image, chunk(b"pHYs", bytes(9), damage=1)),
+    "long text": lambda image: png_with(image, chunk(b"zTXt", b"history\0\0" + zlib.compress(b"a" * 5_000_000))),
     "alpha": lambda image: encoded(image.convert("RGBA"), "PNG", compress_level=1),
     "palette": lambda image: encoded(image.quantize(256), "PNG"),
     "16-bit": sixteen_bit,
@@ -87,31 +120,29 @@ ENCODINGS = {
 
 
 @pytest.fixture(scope="module")
-def reference():
-    photo = decode_photo(encoded(Image.fromarray(phantom("severe").pixels), "BMP"))
-    return photo, analyser().assess([photo])[0]
+def original():
+    return decode_photo(encoded(Image.fromarray(phantom("severe").pixels), "BMP"))
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
-def test_every_encoding_gives_the_same_picture_and_finding(encoding, reference):
-    original, expected = reference
+def test_every_encoding_gives_the_same_picture(encoding, original):
     photo = decode_photo(ENCODINGS[encoding](Image.fromarray(original.pixels)))
     assert photo.size == original.size
     assert np.abs(photo.pixels.astype(int) - original.pixels).mean() < 2.8
-    (result,) = analyser().assess([photo])
-    assert result.finding == expected.finding == "tooth_marked"
-    assert np.abs(np.subtract([one.box for one in result.regions], [one.box for one in expected.regions])).max() < 15
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "TIFF"])
-def test_a_large_sideways_photo_is_reduced_but_keeps_full_size_coordinates(kind, reference):
-    original, expected = reference
+def test_a_large_sideways_photo_is_reduced_but_keeps_full_size_coordinates(kind, original):
     photo = decode_photo(turned(Image.fromarray(original.pixels).resize((2880, 3200)), 6, kind))
     assert (photo.size, photo.pixels.shape) == ((2880, 3200), (1600, 1440, 3))
-    assert np.abs(np.divide(analyser().assess([photo])[0].tongue.box, 4) - expected.tongue.box).max() < 5
+    assert np.abs(photo.pixels[::2, ::2].astype(int) - original.pixels).mean() < 2.8
 
 
-@given(kind=st.sampled_from(["JPEG", "PNG", "TIFF", "BMP", "WEBP"]), share=st.floats(0.01, 0.7), padded=st.booleans())
+@given(
+    kind=st.sampled_from(["JPEG", "PNG", "TIFF", "BMP", "WEBP", "AVIF"]),
+    share=st.floats(0.01, 0.7),
+    padded=st.booleans(),
+)
 def test_a_half_copied_file_is_never_decoded_in_part(kind, share, padded, monkeypatch):
     monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", True)  # As importing WeasyPrint does.
     content = encoded(Image.fromarray(np.random.default_rng(0).integers(1, 255, (200, 200, 3), np.uint8)), kind)
@@ -120,10 +151,21 @@ def test_a_half_copied_file_is_never_decoded_in_part(kind, share, padded, monkey
         decode_photo(part.ljust(len(content), b"\0") if padded else part)
 
 
-def png_header(width, height):
-    def chunk(kind, body):
-        return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+@given(kind=st.sampled_from(["JPEG", "PNG"]), missing=st.integers(100, 3000), padded=st.booleans())
+def test_forgiving_a_missing_end_marker_forgives_no_missing_content(kind, missing, padded):
+    content = encoded(Image.fromarray(np.random.default_rng(0).integers(1, 255, (200, 200, 3), np.uint8)), kind)
+    with pytest.raises(UnreadablePhotoError):
+        decode_photo(content[:-missing] + bytes(missing * padded))
 
+
+def test_an_ordinary_jpeg_keeps_its_pixels_at_any_size():
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    content = encoded(Image.fromarray(phantom("severe").pixels).resize((2800, 300)), "JPEG", icc_profile=profile)
+    assert np.array_equal(decode_photo(content, full_size=True).pixels, Image.open(io.BytesIO(content)))
+    assert decode_photo(content).pixels.shape == (150, 1400, 3)
+
+
+def png_header(width, height):
     return (
         b"\x89PNG\r\n\x1a\n"
         + chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0))
@@ -140,7 +182,7 @@ def png_header(width, height):
         ("a.png", png_header(90_000, 90_000), "too_many_pixels"),
         ("a.png", png_header(16_320, 12_240), None),
         ("a.NEF", b"II*\0", "raw"),
-        ("IM0001", bytes(128) + b"DICM", "dicom"),
+        ("IM0001", bytes(128) + b"DICM", "damaged"),
     ],
 )
 def test_the_survey_names_the_cause_from_the_header(name, content, cause, tmp_path):

@@ -43,7 +43,8 @@ def test_a_roster_as_people_save_it_equals_a_clean_one(header, names, encoding, 
     csv.writer(text, delimiter=delimiter, lineterminator=ending).writerows([*title, header, [], *rows, [""] * 5])
     roster = roster_of(text.getvalue().encode(encoding))
     assert [(entry.patient, entry.visit_date) for entry in roster.entries[:-1]] == [
-        (Patient(f"00{number}", name, "female", age="34"), DATE) for number, name in enumerate(names)
+        (Patient(f"00{number}", name, "female", age="34", time="09:30" if ":" in date else None), DATE)
+        for number, name in enumerate(names)
     ]
     assert roster.entries[-1].patient.name == 'Li, "Wei"; Jr' and not roster.notices
 
@@ -108,7 +109,7 @@ def test_faulty_rows_are_named(rows, notice):
         (b'patient_id,notes\nP1,"open\nP2,private\n', "row 2, has a quotation mark"),
         (b'patient_id,notes\nP1,"open\nP2,private\nP3,"dry"\n', "row 2, has a quotation mark"),
         (b"PK\x03\x04broken", "damaged"),
-        (b"\xd0\xcf\x11\xe0old", "old or password-protected"),
+        (b"\xd0\xcf\x11\xe0old", "password-protected"),
     ],
 )
 def test_an_unusable_table_names_its_cause(content, cause):
@@ -132,3 +133,101 @@ def test_an_incomplete_date_is_not_completed(text):
 )
 def test_dates_in_paths(path):
     assert date_in_path(path) == DATE
+
+
+def only(content, **settings):
+    Path("patients.csv").write_bytes(content.encode() if isinstance(content, str) else content)
+    (entry,) = read_roster(Path("patients.csv"), **settings).entries
+    return entry
+
+
+def test_a_hospital_systems_export():
+    entry = only(
+        "门诊病历号,就诊流水号,患者姓名,就诊科室,看诊医生,挂号时间,主诉,备注\n"
+        "0000202601,MZ01,王芳,中医内科,何医生,2027-01-02 08:02,乏力,++\n".encode("gbk")
+    )
+    assert entry.visit_date == DATE
+    assert entry.patient == Patient(
+        "0000202601", "王芳", physician="何医生", notes="++", encounter="MZ01", department="中医内科", time="08:02",
+        complaint="乏力",
+    )  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "病歷號碼,姓名,出生日期,看診日期\nP1,王芳,069/03/04,民國116年1月2日",
+        "病历号,姓,名,日期（出生）,日期（就诊）\nP1,王,芳,1980-03-04,2027-01-02",
+        "病历号,姓名,Date (birth),日期(上次),Date (YYYY-MM-DD)\nP1,王芳,1980-03-04,2026-05-05,2027-01-02",
+        "病历号,患者,出生,就诊\n,姓名,日期,日期\nP1,王芳,1980-03-04,2027-01-02",
+        "基本信息,,出生,就诊信息\n病历号,姓名,日期,日期\nP1,王芳,1980-03-04,2027-01-02",
+        "病历号,姓名,,出生日期,就诊日期\n,姓,名,,\nP1,王,芳,1980-03-04,2027-01-02",
+        "病历号,姓名,出生日期,就诊日期\nPatient ID,Name,DOB,Visit date\nP1,王芳,1980-03-04,2027-01-02",
+        "科室,中医科\n病历号,姓名,生日,就诊时间\nP1,王\0芳,19800304,20270102000000\n科室,中医科",
+    ],
+)
+def test_headers_as_systems_write_them(text):
+    entry = only(text)
+    assert (entry.patient, entry.visit_date) == (Patient("P1", "王芳", birth_date=datetime.date(1980, 3, 4)), DATE)
+
+
+@pytest.mark.parametrize("header", ["Family name,Given name", "Surname,Name"])
+def test_western_names_in_two_columns(header):
+    assert only(f"MRN,{header}\nP1,Smith,Ann").patient.name == "Ann Smith"
+
+
+@pytest.mark.parametrize(
+    "columns", [{"卡": "patient_id", "日期": "", "谁": "name"}, {"patient_id": "卡", "日期": "", "name": "谁"}]
+)
+def test_the_settings_map_any_heading(columns):
+    entry = only("编号,卡,谁,日期\n1,P1,王芳,2020-01-01", columns=columns)
+    assert (entry.patient, entry.visit_date) == (Patient("P1", "王芳"), None)
+    with pytest.raises(InputError, match="no field"):
+        only("编号\n1", columns={"卡": "card"})
+
+
+def test_what_spreadsheets_and_scripts_leave_in_cells():
+    roster = roster_of("patient_id,name\n1001.0,王\v芳\n#N/A,A\n#REF!,B\nP2,#N/A\nP3,Na\n")
+    assert [one.patient for one in roster.entries] == [Patient("1001", "王 芳"), Patient("P2"), Patient("P3", "Na")]
+    assert [note.name for note in roster.notices] == ["no_id", "no_id"]
+
+
+def test_ditto_marks_repeat_the_row_above():
+    roster = roster_of("病历号,就诊日期,医生\nP1,2027-01-02,何医生\nP2,同上,〃\nP3,〃,同上\n")
+    assert {(one.visit_date, one.patient.physician) for one in roster.entries} == {(DATE, "何医生")}
+
+
+@given(
+    st.one_of(
+        st.tuples(
+            st.just("big5"),
+            st.lists(st.from_regex("[陳林黃張李王吳劉蔡楊][志明淑芬美玲雅婷俊傑]{2}", fullmatch=True), min_size=1),
+        ),
+        st.tuples(
+            st.just("cp949"),
+            st.lists(st.from_regex("[김이박최정강조윤][민준서연지훈현우]{2}", fullmatch=True), min_size=1),
+        ),
+    )
+)
+def test_other_encodings_are_refused_until_the_setting_names_them(case):
+    encoding, names = case
+    text = "patient_id,name\n" + "".join(f"P{number},{name}\n" for number, name in enumerate(names))
+    with pytest.raises(InputError, match="encoding"):
+        roster_of(text.encode(encoding))
+    for saved_as in (encoding, "utf-8"):
+        Path("patients.csv").write_bytes(text.encode(saved_as))
+        assert [one.patient.name for one in read_roster(Path("patients.csv"), encoding=encoding).entries] == names
+
+
+def test_an_encoding_that_hides_the_headings_or_does_not_exist_is_named():
+    with pytest.raises(InputError, match="encoding"):
+        roster_of("病歷號碼,姓名\nP1,陳志明\n".encode("big5"))
+    with pytest.raises(InputError, match="“big6” is not known"):
+        only("id,name\nP1,陳志明\n".encode("big5"), encoding="big6")
+
+
+@pytest.mark.parametrize(
+    ("text", "time"), [("2027/1/2 下午2:05:00", "14:05"), ("8:00-8:30", "08:00"), ("上午", "上午")]
+)
+def test_the_time_of_a_visit(text, time):
+    assert only(f"病历号,就诊时间\nP1,{text}").patient.time == time

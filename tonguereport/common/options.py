@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, get_args, get_type_hints
 
 from tonguereport.common.errors import UsageError
+from tonguereport.common.pacs import Pacs
 from tonguereport.records import Note
 
 
@@ -30,6 +31,7 @@ class Options:
     encoding: str | None = None
     issuer: str | None = None
     hospital_ids: bool = False
+    pacs: Pacs | None = None
 
     archive: str | Path | None = None
     inbox: str | Path | None = None

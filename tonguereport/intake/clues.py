@@ -6,14 +6,16 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
+from tonguereport.common.people import EAST_ASIAN, normal_id
 from tonguereport.intake.dates import NESTED_DATE, date_in_path, is_only_a_date, without_dates
-from tonguereport.intake.roster import normal_id
+from tonguereport.intake.names import is_ordinary
 from tonguereport.records import PhotoFile
 
 _CAMERA_FOLDER = re.compile(r"DCIM|Camera|[1-9]\d\d[A-Z_][A-Z0-9_]{4}", re.IGNORECASE)
 # Chinese is written without spaces, so a change of script ends a token too: P001王芳.
-_TOKEN = re.compile(r"[\u3400-\u9fff]+|[^\W_\u3400-\u9fff]+")
+_TOKEN = re.compile(rf"[{EAST_ASIAN}]+|[^\W_{EAST_ASIAN}]+")
 _LONGEST_ID_IN_TOKENS = 6
+LONG_NUMBER = 6
 
 
 def path_parts(file: str) -> list[str]:
@@ -36,7 +38,7 @@ def named_folders(photo: PhotoFile, known_ids: Collection[str]) -> list[str]:
 
 
 class IdIndex:
-    """Finds the roster's ids in paths."""
+    """Finds the roster's ids in the parts of a path."""
 
     def __init__(self, ids: Iterable[str]) -> None:
         self._by_fold: dict[str, list[str]] = defaultdict(list)
@@ -44,19 +46,48 @@ class IdIndex:
         for patient_id in ids:
             self._by_fold[patient_id.casefold()].append(patient_id)
             self._by_likeness[likeness(patient_id)].append(patient_id)
+        self._shapes = {shape(patient_id) for patient_id in self._by_fold} - {None}
 
-    def in_path(self, file: str) -> list[str]:
-        """The ids that stand in the path as whole tokens. Case only matters between ids that differ in nothing else."""
-        found = []
-        for piece in _pieces(file):
-            fits = self._by_fold.get(piece.casefold(), [])
-            found += [piece] if piece in fits else fits
-        return list(dict.fromkeys(found))
+    def in_part(self, part: str) -> list[str]:
+        """The ids that are the whole name, or stand in it unmistakably. Case matters only between twins."""
+        pieces = [part, *_pieces(part), *(number for number in _numbers(part) if _is_long(number, part))]
+        return list(dict.fromkeys(patient_id for piece in pieces for patient_id in self._fits(piece)))
 
-    def lookalike(self, file: str, stated: str | None) -> str | None:
-        """An id that would fit but for leading zeros or case."""
-        pieces = [stated] if stated else _pieces(file)
-        return next((one for piece in pieces for one in self._by_likeness.get(likeness(piece), [])), None)
+    def numbers_in(self, part: str) -> list[str]:
+        """The ids that stand in the name as a number, which may as well be a count or a date."""
+        return [token for token in _TOKEN.findall(part) if token.isdigit() and token in self._by_fold]
+
+    def strangers_in(self, part: str) -> list[str]:
+        """Words that are built like the roster's ids but have no row: P009 among P001 and P002."""
+        known = " ".join(self.in_part(part)).casefold()
+        words = _TOKEN.findall(without_dates(part))
+        return [word for word in words if shape(word) in self._shapes and word.casefold() not in known]
+
+    def lookalikes(self, parts: Sequence[str]) -> list[str]:
+        """Ids that would fit but for leading zeros or case."""
+        pieces = [piece for part in parts for piece in (part, *_pieces(part), *_numbers(part))]
+        pieces = [piece for piece in pieces if piece in parts or not piece.isdigit() or len(piece) >= LONG_NUMBER]
+        return list(dict.fromkeys(one for piece in pieces for one in self._by_likeness.get(likeness(piece), [])))
+
+    def _fits(self, piece: str) -> list[str]:
+        fits = self._by_fold.get(piece.casefold(), [])
+        return [piece] if piece in fits else fits
+
+
+def shape(word: str) -> str | None:
+    """What the ids of one series share: p000 for P017, and six zeros and more for a hospital's padded numbers."""
+    if re.fullmatch(r"[a-z]+\d{2,}|00\d{5,}", word, re.IGNORECASE):
+        return re.sub(r"\d", "0", word.casefold())
+    return None
+
+
+def is_small_number(word: str) -> bool:
+    """Whether it may count shots or visits."""
+    return bool(re.fullmatch(r"0*\d\d?", word)) and len(word) < LONG_NUMBER
+
+
+def is_nobodys_folder(name: str) -> bool:
+    return bool(_CAMERA_FOLDER.fullmatch(name)) or is_ordinary(without_dates(name).replace("日", ""))
 
 
 def likeness(patient_id: str) -> str:
@@ -69,15 +100,21 @@ def tokens(path: str) -> list[str]:
     return [token for part in path_parts(path) for token in _TOKEN.findall(without_dates(part))]
 
 
-def _pieces(file: str) -> Iterator[str]:
-    for part in path_parts(file):
-        yield part
-        spans = [match.span() for match in _TOKEN.finditer(part)]
-        for index, (start, _) in enumerate(spans):
-            for _, end in spans[index : index + _LONGEST_ID_IN_TOKENS]:
-                # Cameras count their files, so a bare number inside a name is nobody's id.
-                if any(character.isalpha() for character in part[start:end]):
-                    yield part[start:end]
+def _pieces(part: str) -> Iterator[str]:
+    spans = [match.span() for match in _TOKEN.finditer(part)]
+    for index, (start, _) in enumerate(spans):
+        for _, end in spans[index : index + _LONGEST_ID_IN_TOKENS]:
+            if any(character.isalpha() for character in part[start:end]):
+                yield part[start:end]
+
+
+def _numbers(part: str) -> list[str]:
+    return [token for token in _TOKEN.findall(without_dates(part)) if token.isdigit()]
+
+
+def _is_long(number: str, part: str) -> bool:
+    """Cameras count their files, so a number inside a name is an id only if it is long and no camera's."""
+    return len(number) >= LONG_NUMBER and not re.search(rf"(?i)(?:IMG|DSC|PXL|image|photo|图片)[-_ ]?{number}", part)
 
 
 class FileIndex:

@@ -1,51 +1,28 @@
-"""Deciding whose each photo is, and of which day. Nothing is merged on a guess: in doubt, a photo is unidentified."""
+"""Deciding whose each photo is, and of which day.
+
+There is one rule. A photo is filed when some evidence is specific and none contradicts it. Otherwise it is
+unidentified, with the cause and with suggestions.
+"""
 
 import datetime
-import os
-import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
-from typing import Literal, NamedTuple
+from dataclasses import replace
+from pathlib import Path
 
-from tonguereport.common.errors import UsageError
-from tonguereport.intake.clues import FileIndex, IdIndex, named_folders, path_parts
-from tonguereport.intake.dates import date_in_path
-from tonguereport.intake.roster import Entry, Roster, normal_id, patient_at_visit
-from tonguereport.records import DateSource, Filed, Filing, Match, Note, Patient, PhotoFile
+from tonguereport.common.people import folded, is_east_asian, same_name
+from tonguereport.intake.clues import path_parts
+from tonguereport.intake.evidence import Evidence, Naming, Witness
+from tonguereport.intake.headers import Headers, joined
+from tonguereport.intake.roster import Entry, Roster, patient_at_visit
+from tonguereport.records import Filed, Filing, Match, Note, Patient, PhotoFile
 
+__all__ = ["Naming", "file_photos"]
 
-@dataclass(frozen=True)
-class Naming:
-    """What the user said about where ids and the date are."""
-
-    patient_from: Literal["name", "folder"] | None = None
-    pattern: str | None = None
-    date: datetime.date | None = None
-    issuer: str | None = None
-    hospital_ids: bool = False
-
-    def __post_init__(self) -> None:
-        if self.pattern is None:
-            return
-        if self.patient_from:
-            raise UsageError("Give either --patient-from or --patient-pattern, not both.")
-        try:
-            groups = re.compile(self.pattern).groupindex
-        except re.error as error:
-            raise UsageError(f"--patient-pattern is not a regular expression: {error}.") from error
-        if "id" not in groups:
-            raise UsageError("--patient-pattern needs a group named id, as in '(?P<id>P[0-9]+)'.")
+_MOST_SUGGESTIONS = 5
 
 
-class _Claim(NamedTuple):
-    patient_id: str
-    matched_by: Match
-    rows: list[Entry]
-
-
-class _DoubtError(Exception):
+class _ConflictError(Exception):
     def __init__(self, note: Note) -> None:
         self.note = note
 
@@ -66,111 +43,146 @@ def file_photos(
 
 class _Clerk:
     def __init__(self, photos: Sequence[PhotoFile], folder: Path, roster: Roster, naming: Naming) -> None:
-        self.naming, self.folder_name = naming, Path(os.path.abspath(folder)).name
+        self.naming, self.witness = naming, Witness(photos, folder, roster, naming)
+        self.rows = self.witness.rows
         self.notices: list[Note] = []
         self.used_rows: set[int] = set()
-        self.rows: dict[str, list[Entry]] = defaultdict(list)
-        #: For each file, the rows whose image cell fits it, and how many files that cell's name fits.
-        self.image_rows: dict[str, list[tuple[Entry, int]]] = defaultdict(list)
-        files = FileIndex(folder, [photo.file for photo in photos])
+        self.headers = Headers(photos, roster, naming.issuer)
+        # A merged cell that was saved as CSV leaves its date on the first row alone.
+        self.date_at_row: dict[int, datetime.date | None] = {}
+        above = None
         for entry in roster.entries:
-            self.rows[entry.patient.id].append(entry)
-            for fits in files.named_by(entry.image or ""):
-                for file in fits:
-                    self.image_rows[file].append((entry, len(fits)))
-        self.ids = IdIndex(self.rows)
-        self.places: dict[str, set[tuple[str, ...]]] = defaultdict(set)
-        for photo in photos if naming.patient_from == "folder" else ():
-            if folders := named_folders(photo, self.rows):
-                self.places[folders[-1]].add(tuple(name for name in folders if not date_in_path(name)))
+            above = self.date_at_row[entry.line] = entry.visit_date or above
 
     def file(self, photo: PhotoFile) -> Filing:
-        stated = self._stated_id(photo)
-        in_path = self._ids_in_path(photo.file, stated)
-        path_date = date_in_path(f"{self.folder_name}|{photo.file}", in_path)
-        own_date = photo.taken or path_date
-
-        def dated(roster_date: datetime.date | None = None) -> Filing:
-            dates: dict[DateSource, datetime.date | None]
-            dates = {"option": self.naming.date, "exif": photo.taken, "path": path_date, "roster": roster_date}
-            known = (Filing(date, source) for source, date in dates.items() if date)
-            return next(known, Filing(photo.modified, "file_time"))
-
+        evidence = self.witness.on(photo)
+        if evidence.dating.notice and not self.naming.date:
+            self.notices.append(evidence.dating.notice)
+        day = evidence.dating.date or self.naming.date
         try:
-            claim = self._claim(photo.file, in_path, own_date or self.naming.date)
-        except _DoubtError as doubt:
-            return replace(dated(), conflict=doubt.note)
-        if claim is None or not claim.rows:
-            self._note_absence(photo.file, stated)
-        if claim is None:
-            return dated()
-        patient_id, matched_by, rows = claim
-        if not rows:
-            return replace(dated(), patient=Patient(patient_id), matched_by=matched_by)
-        self.used_rows.update(entry.line for entry in rows)
-        dates = {entry.visit_date for entry in rows if entry.visit_date}
-        filing = dated(dates.pop() if len(dates) == 1 else None)
-        # The visit's details come from all of its rows, so that its photos agree on them.
-        day = own_date or filing.date
-        visit = [entry for entry in self.rows[patient_id] if entry.visit_date in (None, day) and not entry.fault]
-        return replace(filing, patient=patient_at_visit(self.rows[patient_id], visit), matched_by=matched_by)
+            claim = self._claim(evidence, day)
+            if claim:
+                return self._filing(evidence, *claim)
+        except _ConflictError as conflict:
+            return self._dated(evidence).doubted(conflict.note, self._suggestions(evidence, day))
+        self._note_absence(evidence)
+        return replace(self._dated(evidence), suggestions=self._suggestions(evidence, day))
 
-    def _stated_id(self, photo: PhotoFile) -> str | None:
-        if self.naming.pattern:
-            match = re.search(self.naming.pattern, photo.file)
-            return normal_id(match["id"] or "") or None if match else None
-        if self.naming.patient_from == "folder":
-            return next(reversed(named_folders(photo, self.rows)), None)
-        return normal_id(PurePosixPath(photo.file).stem) or None if self.naming.patient_from else None
-
-    def _ids_in_path(self, file: str, stated: str | None) -> list[str]:
-        if not (self.naming.patient_from or self.naming.pattern):
-            return self.ids.in_path(file)
-        if stated and self.naming.patient_from == "folder" and stated not in self.rows:
-            # In P1/tongue, the roster shows that the last folder is not the patient's.
-            return [stated, *(folder for folder in path_parts(file)[:-1] if folder in self.rows)]
-        return [stated] if stated else []
-
-    def _claim(self, file: str, in_path: list[str], day: datetime.date | None) -> _Claim | None:
-        """The one patient that the photo fits."""
-        by_image = self.image_rows.get(file, [])
-        current = [(entry, fits) for entry, fits in by_image if not day or entry.visit_date in (None, day)]
-        if not in_path:
-            if by_image and not current:
-                raise _DoubtError(_other_day([entry for entry, _ in by_image], day))
+    def _claim(self, evidence: Evidence, day: datetime.date | None) -> tuple[str, Match, list[Entry]] | None:
+        """The one id that the photo has, where it comes from, and that patient's rows for the day."""
+        current = [row for row in evidence.image_rows if not day or self.date_at_row[row[0].line] in (None, day)]
+        if not evidence.ids:
+            if evidence.image_rows and not current:
+                raise self._other_day(evidence.image_rows[0][0], day)
             if current and all(fits > 1 for _, fits in current):
                 entry, fits = current[0]
-                raise _DoubtError(Note("conflict.several_files", {"row": entry.line, "count": fits}))
-        named = [entry for entry, fits in current if fits == 1]
-        patients = list(dict.fromkeys([*in_path, *(entry.patient.id for entry in named)]))
-        if len(patients) > 1:
-            raise _DoubtError(Note("conflict.several_patients", {"ids": ", ".join(sorted(patients))}))
-        if not patients:
+                raise _conflict("several_files", row=entry.line, count=fits)
+        by_image = [entry for entry, fits in current if fits == 1]
+        ids = list(dict.fromkeys([*evidence.ids, *(entry.patient.id for entry in by_image)]))
+        if not ids:
             return None
-        (patient_id,) = patients
+        if len(ids) > 1 or evidence.other_ids:
+            raise _conflict("several_patients", ids=", ".join(sorted({*ids, *evidence.other_ids})))
+        (patient_id,) = ids
         all_rows = self.rows.get(patient_id, [])
-        rows = named or [entry for entry in all_rows if not day or entry.visit_date in (None, day)]
+        rows = by_image or [entry for entry in all_rows if not day or entry.visit_date in (None, day)]
         if all_rows and not rows:
-            raise _DoubtError(_other_day(all_rows, day))
+            raise self._other_day(all_rows[0], day)
         if fault := next((entry.fault for entry in rows if entry.fault), None):
-            raise _DoubtError(fault)
-        if not all_rows and len(self.places.get(patient_id, ())) > 1:
+            raise _ConflictError(fault)
+        source = evidence.ids.get(patient_id, "roster_id")
+        if source == "folder" and not all_rows and len(self.witness.places[patient_id]) > 1:
             # P1/front and P2/front are not one patient named front.
-            raise _DoubtError(Note("conflict.several_folders", {"folder": patient_id}))
-        stated: Match | None = "pattern" if self.naming.pattern else self.naming.patient_from
-        return _Claim(patient_id, stated if stated and in_path else "roster_image" if named else "roster_id", rows)
+            raise _conflict("several_folders", folder=patient_id)
+        return patient_id, "roster_image" if by_image and source == "roster_id" else source, rows
 
-    def _note_absence(self, file: str, stated: str | None) -> None:
-        if lookalike := self.ids.lookalike(file, stated):
-            self.notices.append(Note("notice.lookalike_id", {"file": file, "id": lookalike}))
+    def _filing(self, evidence: Evidence, patient_id: str, source: Match, rows: list[Entry]) -> Filing:
+        dates = {entry.visit_date for entry in rows if entry.visit_date}
+        filing = self._dated(evidence, dates.pop() if len(dates) == 1 else None)
+        patient = Patient(patient_id)
+        if rows:
+            # The visit's details come from all of its rows, so that its photos agree on them.
+            day, all_rows = evidence.dating.date or filing.date, self.rows[patient_id]
+            visit = [entry for entry in all_rows if entry.visit_date in (None, day) and not entry.fault]
+            patient = patient_at_visit(all_rows, visit)
+        if (header := evidence.photo.dicom) and header.patient:
+            if conflict := self.headers.conflict(header, self.rows.get(patient_id, ())):
+                raise _ConflictError(conflict)
+            patient = joined(header.patient, patient)
+        self._check_names(evidence, patient)
+        births = evidence.dating.births
+        if births and patient.birth_date and patient.birth_date not in births:
+            raise _conflict("other_birth_date", id=patient_id, found=str(births[0]), born=str(patient.birth_date))
+        self.used_rows.update(entry.line for entry in rows)
+        if not rows and self.rows:
+            self._note_absence(evidence)
+        hospital_id = source == "dicom" or (self.naming.hospital_ids and bool(rows))
+        return replace(filing, patient=patient, matched_by=source, hospital_id=hospital_id)
+
+    def _check_names(self, evidence: Evidence, patient: Patient) -> None:
+        """No name in the path may be someone else's."""
+        parts = path_parts(evidence.photo.file)
+        mentions = [(depth, mention) for depth, part in enumerate(evidence.names) for mention in part]
+        own = [
+            one for _, one in mentions if patient.id in one.ids or (patient.name and same_name(one.name, patient.name))
+        ]
+        # Folders above the id's are often named after staff, so there only a patient of the roster contradicts.
+        top = next(
+            (depth for depth, part in enumerate(parts) if patient.id.casefold() in part.casefold()), len(parts) - 1
+        )
+        for depth, mention in mentions:
+            if mention in own or mention.name in patient.id or folded(mention.name) in folded(patient.physician or ""):
+                continue
+            if mention.ids:
+                raise _conflict("other_name", id=patient.id, name=patient.name or "?", found=mention.name)
+            if depth >= top and not own and patient.name and is_east_asian(patient.name):
+                raise _conflict("other_name", id=patient.id, name=patient.name, found=mention.name)
+
+    def _dated(self, evidence: Evidence, roster_date: datetime.date | None = None) -> Filing:
+        if self.naming.date:
+            return Filing(self.naming.date, "option")
+        if evidence.dating.date:
+            return Filing(evidence.dating.date, evidence.dating.source)
+        return Filing(roster_date, "roster") if roster_date else Filing(evidence.photo.modified, "file_time")
+
+    def _suggestions(self, evidence: Evidence, day: datetime.date | None) -> tuple[str, ...]:
+        """Those for whom some evidence speaks. That day's patients come first, and then those with the most."""
+        weights: Counter[str] = Counter()
+        weights.update(dict.fromkeys(evidence.named, 3))
+        weights.update({one: 4 if source == "dicom" else 2 for one, source in evidence.ids.items()})
+        weights.update({entry.patient.id: 2 if fits == 1 else 1 for entry, fits in evidence.image_rows})
+        weights.update({*evidence.lookalikes, *evidence.numbers} - {*evidence.ids} - {*evidence.shots})
+        ranked = []
+        for one, weight in weights.items():
+            if rows := [entry for entry in self.rows.get(one, ()) if not entry.fault]:
+                born = rows[0].patient.birth_date in evidence.dating.births
+                today = any(not day or entry.visit_date in (None, day) for entry in rows)
+                ranked.append((not today, -weight - 2 * born, rows[0].line, one))
+            elif evidence.ids.get(one) == "dicom" and one not in self.rows:
+                ranked.append((False, -weight, 0, one))
+        return tuple(one for *_, one in sorted(ranked)[:_MOST_SUGGESTIONS])
+
+    def _note_absence(self, evidence: Evidence) -> None:
+        file = evidence.photo.file
+        name = next((one.name for part in reversed(evidence.names) for one in part if one.ids), None)
+        lookalikes = [one for one in evidence.lookalikes if one not in evidence.shots]
+        if name and not evidence.ids:
+            self.notices.append(Note("notice.name_alone", {"file": file, "name": name}))
+        elif evidence.shots and not evidence.ids:
+            self.notices.append(Note("notice.shot_number", {"file": file, "id": evidence.shots[0]}))
+        elif lookalikes:
+            self.notices.append(Note("notice.lookalike_id", {"file": file, "id": lookalikes[0]}))
         elif self.rows:
             self.notices.append(Note("notice.photo_without_row", {"file": file}))
-        elif not stated and (self.naming.patient_from or self.naming.pattern):
+        elif self.naming.source:
             self.notices.append(Note("notice.no_id_in_path", {"file": file}))
 
+    def _other_day(self, row: Entry, day: datetime.date | None) -> _ConflictError:
+        return _conflict("other_day", taken=str(day), row=row.line, visit=str(self.date_at_row[row.line]))
 
-def _other_day(rows: Sequence[Entry], day: datetime.date | None) -> Note:
-    return Note("conflict.other_day", {"taken": str(day), "row": rows[0].line, "visit": str(rows[0].visit_date)})
+
+def _conflict(cause: str, /, **values: str | int) -> _ConflictError:
+    return _ConflictError(Note(f"conflict.{cause}", values))
 
 
 def _without_shared_bytes(photos: Sequence[PhotoFile], filings: list[Filing]) -> list[Filing]:
@@ -180,8 +192,8 @@ def _without_shared_bytes(photos: Sequence[PhotoFile], filings: list[Filing]) ->
         if filing.patient and not photo.problem:
             owners[photo.sha256].add(filing.patient.id)
     return [
-        filing.doubted(Note("conflict.same_photo", {"ids": ", ".join(sorted(owners[photo.sha256]))}))
-        if len(owners[photo.sha256]) > 1
+        filing.doubted(Note("conflict.same_photo", {"ids": ", ".join(ids)}), tuple(ids))
+        if len(ids := sorted(owners[photo.sha256])) > 1
         else filing
         for photo, filing in zip(photos, filings, strict=True)
     ]

@@ -2,25 +2,26 @@
 
 import datetime
 import hashlib
-import io
 import re
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
-import pillow_heif
-from PIL import ExifTags, Image, ImageCms, ImageFile, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from tonguereport.common.errors import InputError
-from tonguereport.common.messages import english
 from tonguereport.common.photo import Photo
-from tonguereport.records import Note
+from tonguereport.intake import formats
+from tonguereport.intake.colours import in_srgb
+from tonguereport.intake.formats import MAX_MEGABYTES, MAX_MEGAPIXELS, UnreadablePhotoError
+from tonguereport.records import DicomHeader
 
-MAX_MEGAPIXELS, MAX_MEGABYTES = 210, 200
-_WORKING_SIDE = 1400
-_FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "HEIF")
+__all__ = ["Photo", "UnreadablePhotoError", "decode_photo", "is_dicom", "read_photo", "require_photo", "survey"]
+
+# A photo is halved until its longer side is below twice this.
+_WORKING_SIDE, _FULL_SIDE = 1400, 5000
+_STRIP_ROWS = 256
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -31,25 +32,17 @@ _UPRIGHT = {
     8: Image.Transpose.ROTATE_90,
 }
 
-pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
-# Pillow's own limit would refuse the 200-megapixel photos of current phones.
-Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS or 0, MAX_MEGAPIXELS * 10**6) if Image.MAX_IMAGE_PIXELS else None
-# Pillow warns of damaged metadata and huge pictures. Both are dealt with here.
-warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin|JpegImagePlugin)$")
 
+def survey(path: Path, encoding: str | None = None) -> tuple[str, datetime.date | None, DicomHeader | None]:
+    """A photo's hash, the date it was taken and its DICOM header, without decoding it."""
+    content = _content_of(path)
+    with _reading(content) as sha256:
+        if is_dicom(content):
+            from tonguereport.intake.dicom import read_header
 
-class UnreadablePhotoError(InputError):
-    """`sha256` is known if the file's bytes could be read, whatever they held."""
-
-    def __init__(self, kind: str, sha256: str | None = None, **values: str | int) -> None:
-        self.note, self.sha256 = Note(f"unreadable.{kind}", values), sha256
-        super().__init__(english(self.note))
-
-
-def survey(path: Path) -> tuple[str, datetime.date | None]:
-    """A photo's hash and the date it was taken, without decoding it."""
-    with _opened(_content_of(path)) as (image, sha256):
-        return sha256, _date_taken(image)
+            header = read_header(content, encoding)
+            return sha256, header.study_date, header
+        return sha256, _date_taken(formats.open_picture(content)), None
 
 
 def read_photo(path: Path) -> Photo:
@@ -65,21 +58,36 @@ def require_photo(path: Path) -> Photo:
 
 
 def decode_photo(content: bytes, full_size: bool = False) -> Photo:
-    with _opened(content) as (image, sha256):
-        _require_ending(image, content)
+    """`full_size` keeps every pixel of a photo below 10,000 pixels a side, and halves a larger one."""
+    with _reading(content) as sha256:
+        image = _picture(content)
         size = image.size
-        shrink = 1 if full_size else 1 << max(0, (max(size) // _WORKING_SIDE).bit_length() - 1)
+        shrink = 1 << max(0, (max(size) // (_FULL_SIDE if full_size else _WORKING_SIDE)).bit_length() - 1)
         image.draft(None, (max(1, size[0] // shrink), max(1, size[1] // shrink)))
         # WeasyPrint switches this on for the whole process when a caller imports it.
         ImageFile.LOAD_TRUNCATED_IMAGES = False
         image.load()
         # The orientation is read only now, because Pillow turns a TIFF upright while loading it.
         turn = _UPRIGHT.get(_exif(image).get(ExifTags.Base.Orientation, 1))
-        remaining = round(shrink * max(image.size) / max(size))
-        picture = _in_srgb(_eight_bit(image), remaining, image.info.get("icc_profile"))
-        picture = picture if turn is None else picture.transpose(turn)
+        colours = image.info.get("icc_profile"), formats.nclx(image, content)
+        image = _reduced(image, round(shrink * max(image.size) / max(size)))
+        image = in_srgb(image, *colours)
+        image = image if turn is None else image.transpose(turn)
         sideways = turn is not None and turn not in (_UPRIGHT[2], _UPRIGHT[3], _UPRIGHT[4])
-        return Photo(np.asarray(picture), size[::-1] if sideways else size, sha256, content)
+        return Photo(np.asarray(image), size[::-1] if sideways else size, sha256, content)
+
+
+def is_dicom(start: bytes) -> bool:
+    """Whether a file begins as DICOM does, with its preamble or, as old devices write it, without."""
+    return start[128:132] == b"DICM" or (start[:2] in (b"\2\0", b"\x08\0") and b"1.2.840.10008." in start[:512])
+
+
+def _picture(content: bytes) -> Image.Image:
+    if is_dicom(content):
+        from tonguereport.intake.dicom_pixels import open_picture
+
+        return open_picture(content)
+    return formats.whole(formats.open_picture(content), content)
 
 
 def _content_of(path: Path) -> bytes:
@@ -92,36 +100,25 @@ def _content_of(path: Path) -> bytes:
 
 
 @contextmanager
-def _opened(content: bytes) -> Iterator[tuple[Image.Image, str]]:
+def _reading(content: bytes) -> Iterator[str]:
+    """Give the content's hash, and turn whatever goes wrong into its cause."""
     sha256 = hashlib.sha256(content).hexdigest()
-    if not content:
-        raise UnreadablePhotoError("empty", sha256)
     try:
-        with Image.open(io.BytesIO(content), formats=_FORMATS) as image:
-            if image.width * image.height > MAX_MEGAPIXELS * 10**6:
-                raise Image.DecompressionBombError
-            yield image, sha256
-    except Image.DecompressionBombError as error:
-        raise UnreadablePhotoError("too_many_pixels", sha256, limit=MAX_MEGAPIXELS) from error
-    except UnidentifiedImageError as error:
-        raise UnreadablePhotoError("not_a_photo", sha256) from error
+        if not content:
+            raise UnreadablePhotoError("empty")
+        yield sha256
     except Exception as error:  # Decoders raise nearly every built-in kind on damaged data.
-        raise UnreadablePhotoError("damaged", sha256) from error
+        refusal = _refusal(error)
+        refusal.sha256 = sha256
+        raise refusal from error
 
 
-def _require_ending(image: Image.Image, content: bytes) -> None:
-    """A half-copied file may have its full length, padded with zeros, and those decode without complaint."""
-    if image.format in ("JPEG", "MPO"):
-        whole = content.find(b"\xff\xd9", image.fp.tell()) > 0  # type: ignore[attr-defined]
-    elif image.format == "PNG":
-        whole = b"IEND\xaeB`\x82" in content
-    else:
-        # These have no end marker. Compressed data never ends in a run of zeros. Plain pixels do where the photo
-        # has a black border, so for them only a blank quarter counts.
-        plain = image.format == "BMP" or image.info.get("compression") == "raw"
-        whole = len(content) - len(content.rstrip(b"\0")) < (len(content) / 4 if plain else 4096)
-    if not whole:
-        raise EOFError
+def _refusal(error: Exception) -> UnreadablePhotoError:
+    if isinstance(error, UnreadablePhotoError):
+        return UnreadablePhotoError(error.note.name, **error.note.values)
+    if isinstance(error, Image.DecompressionBombError):
+        return UnreadablePhotoError("too_many_pixels", limit=MAX_MEGAPIXELS)
+    return UnreadablePhotoError("not_a_photo" if isinstance(error, UnidentifiedImageError) else "damaged")
 
 
 def _exif(image: Image.Image) -> Image.Exif:
@@ -142,22 +139,23 @@ def _date_taken(image: Image.Image) -> datetime.date | None:
     return None
 
 
+def _reduced(image: Image.Image, shrink: int) -> Image.Image:
+    """The picture, opaque and in eight bits. A large one is converted by strips, so that it is never held twice."""
+    if shrink == 1:
+        return _eight_bit(image)
+    rows = max(_STRIP_ROWS, shrink)
+    reduced = Image.new(
+        _eight_bit(image.crop((0, 0, 1, 1))).mode, (-(-image.width // shrink), -(-image.height // shrink))
+    )
+    for top in range(0, image.height, rows):
+        strip = image.crop((0, top, image.width, min(top + rows, image.height)))
+        reduced.paste(_eight_bit(strip).reduce(shrink), (0, top // shrink))
+    return reduced
+
+
 def _eight_bit(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I"):
         return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     if image.has_transparency_data:
         return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("RGB")
     return image if image.mode in ("RGB", "CMYK", "L") else image.convert("RGB")
-
-
-def _in_srgb(image: Image.Image, shrink: int, profile: bytes | None) -> Image.Image:
-    image = image.reduce(shrink) if shrink > 1 else image
-    if profile:
-        # A damaged profile, or one for another colour space, is ignored as viewers ignore it.
-        with suppress(ImageCms.PyCMSError, OSError):
-            source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-            if "sRGB" not in (source.profile.profile_description or ""):
-                return (
-                    ImageCms.profileToProfile(image, source, ImageCms.createProfile("sRGB"), outputMode="RGB") or image
-                )
-    return image if image.mode == "RGB" else image.convert("RGB")

@@ -2,56 +2,21 @@
 
 import datetime
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tonguereport.common.errors import InputError
-from tonguereport.intake.dates import parse_date
-from tonguereport.intake.tables import IMAGE_HEADINGS, PATIENT_ID_HEADINGS, Row, folded, is_placeholder, read_table
+from tonguereport.common.people import differ, folded, full_name, is_east_asian, normal_id
+from tonguereport.intake.dates import parse_date, parse_time
+from tonguereport.intake.names import is_misread
+from tonguereport.intake.roster_columns import HEADINGS
+from tonguereport.intake.tables import Row, is_placeholder, read_table
 from tonguereport.records import Note, Patient
 
-_NAMES = ("patients.csv", "patients.xlsx")
-_HEADINGS = {
-    "patient_id": PATIENT_ID_HEADINGS,
-    "name": ("patient name", "name", "full name", "patient", "患者姓名", "病人姓名", "姓名", "名字", "患者"),
-    "sex": ("sex", "gender", "性别", "性別"),
-    "birth_date": (
-        "birth date",
-        "date of birth",
-        "dob",
-        "birthday",
-        "born",
-        "出生日期",
-        "出生年月日",
-        "出生年月",
-        "生日",
-    ),
-    "age": ("age", "年龄", "年齡"),
-    "physician": (
-        *("physician", "doctor", "attending physician", "clinician", "practitioner", "接诊医生", "接诊医师"),
-        *("主治医师", "主治医生", "就诊医生", "医师", "医生", "醫師", "大夫"),
-    ),
-    "visit_date": (
-        *("visit date", "date of visit", "exam date", "appointment date", "visit time", "就诊日期", "就診日期"),
-        *(
-            "就诊时间",
-            "检查日期",
-            "检查时间",
-            "拍摄日期",
-            "采集日期",
-            "预约日期",
-            "门诊日期",
-            "挂号日期",
-            "date",
-            "日期",
-        ),
-    ),
-    "notes": ("notes", "备注", "備註", "remarks", "comments", "note", "remark", "comment", "说明"),
-    "image": IMAGE_HEADINGS,
-}
+_FILE_NAMES = ("patients.csv", "patients.xlsx", "patients.xls")
+_NAME_FIELDS = ("name", "family_name", "given_name")
 _SEXES = dict.fromkeys(("f", "female", "woman", "女", "女性"), "female")
 _SEXES |= dict.fromkeys(("m", "male", "man", "男", "男性"), "male")
 _SCIENTIFIC = re.compile(r"\d(?:[.,]\d+)?E\+\d+|\d[.,]\d+E\d+", re.IGNORECASE)
@@ -73,14 +38,17 @@ class Roster:
 
 
 def find_roster(folder: Path) -> Path | None:
-    found = sorted(path for path in folder.glob("*") if path.name.lower() in _NAMES)
+    found = sorted(path for path in folder.glob("*") if path.name.lower() in _FILE_NAMES)
     if len(found) > 1:
-        raise InputError(f"{folder} holds both {found[0].name} and {found[1].name}. Remove one, or pass --roster.")
+        raise InputError(
+            Note("error.two_rosters", {"folder": str(folder), "first": found[0].name, "second": found[1].name})
+        )
     return found[0] if found else None
 
 
 def read_roster(path: Path, columns: Mapping[str, str] | None = None, encoding: str | None = None) -> Roster:
-    table, entries = read_table(path, _HEADINGS, "patient_id"), []
+    """`columns` and `encoding` are the settings of those names."""
+    table, entries = read_table(path, HEADINGS, "patient_id", _by_heading(columns or {}), encoding), []
     # A date under an unknown heading would silently switch off the check for yesterday's roster.
     unknown = ", ".join(table.unknown_headings)
     notices = [Note("roster.unknown_columns", {"headings": unknown})] if unknown else []
@@ -89,19 +57,12 @@ def read_roster(path: Path, columns: Mapping[str, str] | None = None, encoding: 
             notices.append(Note("roster.no_id", {"row": row.line}))
         else:
             entries.append(_entry(row, notices))
+    names = {name for entry in entries for name in (entry.patient.name, entry.patient.physician) if name}
+    if table.encoding_guessed and is_misread(names):
+        raise InputError(Note("error.encoding", {"path": str(path)}))
     entries = _with_conflicts_marked(entries)
     faults = {repr(entry.fault): entry.fault for entry in entries if entry.fault}
     return Roster(tuple(entries), (*notices, *faults.values()))
-
-
-def differ(first: Patient, second: Patient) -> bool:
-    """Whether two records of one id cannot be the same person. A missing detail contradicts nothing."""
-    pairs = (
-        (folded(first.name or ""), folded(second.name or "")),
-        (first.birth_date, second.birth_date),
-        (first.sex, second.sex),
-    )
-    return any(one and other and one != other for one, other in pairs)
 
 
 def patient_at_visit(person: Sequence[Entry], visit: Sequence[Entry]) -> Patient:
@@ -115,6 +76,11 @@ def patient_at_visit(person: Sequence[Entry], visit: Sequence[Entry]) -> Patient
         age=next((one.age for one in today if one.age), None),
         physician=_joined(one.physician for one in today),
         notes=_joined(one.notes for one in today),
+        encounter=_joined(one.encounter for one in today),
+        department=_joined(one.department for one in today),
+        time=next((one.time for one in today if one.time), None),
+        complaint=_joined(one.complaint for one in today),
+        accession=next((one.accession for one in today if one.accession), None),
     )
 
 
@@ -131,9 +97,18 @@ def patients_by_visit(roster: Roster) -> list[tuple[datetime.date | None, Patien
     ]
 
 
-def normal_id(text: str) -> str:
-    """Chinese keyboards type full-width letters and digits, which mean the same."""
-    return unicodedata.normalize("NFKC", text).strip()
+def _by_heading(columns: Mapping[str, str]) -> dict[str, str]:
+    """The `[columns]` table as heading = field. People write it the other way round too."""
+    pairs = {}
+    for heading, field in columns.items():
+        if field in HEADINGS or field == "":
+            pairs[heading] = field
+        elif heading in HEADINGS and isinstance(field, str):
+            pairs[field] = heading
+        else:
+            values = {"heading": heading, "field": str(field), "fields": ", ".join(HEADINGS)}
+            raise InputError(Note("error.unknown_field", values))
+    return pairs
 
 
 def _joined(texts: Iterable[str | None]) -> str | None:
@@ -141,19 +116,53 @@ def _joined(texts: Iterable[str | None]) -> str | None:
 
 
 def _entry(row: Row, notices: list[Note]) -> Entry:
-    cells = {name: text for name, text in row.cells.items() if name == "name" or not is_placeholder(text)}
-    patient_id, fault = normal_id(cells["patient_id"]), None
-    birth_date, visit_date = (parse_date(cells.get(name, "")) for name in ("birth_date", "visit_date"))
+    # Na is a name.
+    cells = {
+        field: text if field in ("notes", "complaint", "image") else " ".join(text.split("\n"))
+        for field, text in row.cells.items()
+        if not is_placeholder(text) or (field in _NAME_FIELDS and folded(text) in ("na", "nan") and text.isalpha())
+    }
+    patient_id, fault = _whole(normal_id(cells["patient_id"])), None
+    # Many systems give the day and the time in one cell, under either heading.
+    day = cells.get("visit_date") or (
+        cells["time"] if re.search(r"\d[-/.年]\d+[-/.月]|\d{8}", cells.get("time", "")) else ""
+    )
+    birth_date, visit_date = parse_date(cells.get("birth_date", "")), parse_date(day)
     if "birth_date" in cells and not birth_date:
         notices.append(Note("roster.unclear_birth_date", {"row": row.line, "text": cells["birth_date"]}))
-    if "visit_date" in cells and not visit_date:
-        fault = Note("roster.unclear_visit_date", {"row": row.line, "text": cells["visit_date"]})
+    if day and not visit_date:
+        fault = Note("roster.unclear_visit_date", {"row": row.line, "text": day})
     if _was_rounded(patient_id):
         fault = Note("roster.rounded_id", {"row": row.line, "id": patient_id})
-    sex = _SEXES.get(folded(cells.get("sex", "")), cells.get("sex"))
-    age = re.sub(r"[.,]0+$", "", cells.get("age", "")) or None
-    patient = Patient(patient_id, cells.get("name"), sex, birth_date, age, cells.get("physician"), cells.get("notes"))
+    time = cells.get("time", "")
+    patient = Patient(
+        patient_id,
+        _name(cells),
+        _SEXES.get(folded(cells.get("sex", "")), cells.get("sex")),
+        birth_date,
+        re.sub(r"[.,]0+$", "", cells.get("age", "")) or None,
+        cells.get("physician"),
+        cells.get("notes"),
+        _whole(cells.get("encounter", "")) or None,
+        cells.get("department"),
+        parse_time(time) or parse_time(day) or (time if time and not parse_date(time) else None),
+        cells.get("complaint"),
+        _whole(cells.get("accession", "")) or None,
+    )
     return Entry(row.line, patient, visit_date, cells.get("image"), fault)
+
+
+def _name(cells: Mapping[str, str]) -> str | None:
+    name, family, given = (cells.get(field, "") for field in _NAME_FIELDS)
+    if name and (not family or given or folded(family) in folded(name)):
+        return name
+    given = given or name  # Beside "Surname", "Name" is the given name.
+    return full_name(family, given) if is_east_asian(family + given) else full_name(given, family)
+
+
+def _whole(number: str) -> str:
+    """pandas writes a column of whole numbers that has a gap as 1001.0."""
+    return re.sub(r"^(\d+)[.,]00?$", r"\1", number)
 
 
 def _was_rounded(patient_id: str) -> bool:
@@ -167,8 +176,11 @@ def _with_conflicts_marked(entries: list[Entry]) -> list[Entry]:
         by_id[entry.patient.id].append(entry)
     conflicts = {}
     for patient_id, rows in by_id.items():
-        person = patient_at_visit(rows, ())
-        if any(differ(person, row.patient) for row in rows):
+        person = patient_at_visit(rows, ()) if len(rows) > 1 else None
+        if person and any(differ(person, row.patient) for row in rows):
             lines = ", ".join(str(row.line) for row in rows)
             conflicts[patient_id] = Note("roster.conflicting_rows", {"rows": lines, "id": patient_id})
-    return [replace(entry, fault=entry.fault or conflicts.get(entry.patient.id)) for entry in entries]
+    return [
+        replace(entry, fault=entry.fault or conflicts[entry.patient.id]) if entry.patient.id in conflicts else entry
+        for entry in entries
+    ]

@@ -10,19 +10,25 @@ from pathlib import Path
 from tonguereport.common.batches import mapped_ahead
 from tonguereport.common.errors import InputError
 from tonguereport.common.files import OWN_FOLDER_MARK, printable
-from tonguereport.common.messages import english
-from tonguereport.intake.photos import UnreadablePhotoError, survey
+from tonguereport.intake.photos import UnreadablePhotoError, is_dicom, survey
 from tonguereport.records import Note, PhotoFile
 
 _PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".heic", ".heif", ".hif", ".tif", ".tiff"}
-_PHOTO_SUFFIXES |= {".bmp", ".webp", ".avif"}
+_PHOTO_SUFFIXES |= {".bmp", ".webp", ".avif", ".dcm", ".dicom"}
 _RAW_SUFFIXES = {".dng", ".cr2", ".cr3", ".crw", ".nef", ".nrw", ".arw", ".srf", ".sr2", ".orf", ".rw2", ".raf"}
 _RAW_SUFFIXES |= {".pef", ".srw", ".x3f", ".raw", ".rwl", ".3fr"}
 # Unfinished downloads and copies. The finished file arrives under its real name.
 _UNFINISHED_SUFFIXES = {".part", ".partial", ".crdownload", ".tmp", ".thm"}
 _SYSTEM_NAMES = {"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "@eadir", "#recycle", "#snapshot"}
 _SYSTEM_NAMES |= {"$recycle.bin", "system volume information", "lost+found"}
-_SIGNATURES = ((0, b"\xff\xd8\xff"), (0, b"\x89PNG"), (0, b"II*\0"), (0, b"MM\0*"), (8, b"WEBP"), (4, b"ftyphei"))
+_SIGNATURES = (
+    (0, b"\xff\xd8\xff"),
+    (0, b"\x89PNG"),
+    (0, b"II*\0"),
+    (0, b"MM\0*"),
+    (8, b"WEBP"),
+    *((4, b"ftyp" + brand) for brand in (b"hei", b"avif", b"mif1")),
+)
 _WINDOWS_HIDDEN = 2
 # Reading and hashing release Python's lock, and a network share answers several requests as fast as one.
 _READERS = 4
@@ -40,18 +46,17 @@ class Scan:
         """The files that were passed over, tallied by extension, without these files and those in these folders."""
         known = {os.path.realpath(path) for path in own if path}
         skipped = (path for path in self.others if known.isdisjoint(map(os.path.realpath, (path, path.parent))))
-        return Counter(printable(path.suffix.lower() or path.name) for path in skipped)
+        return Counter(map(_kind, skipped))
 
 
 def scan(folder: Path, allow_empty: bool = False) -> Scan:
     if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder." if folder.exists() else f"The folder {folder} does not exist.")
+        raise InputError(Note("error.not_a_folder" if folder.exists() else "error.no_folder", {"folder": str(folder)}))
     found = Scan()
-    for path in sorted(_walk(folder, found.closed)):
-        (found.photos if _is_photo(path) else found.others).append(path)
+    for path in sorted(walk(folder, found.closed)):
+        (found.photos if is_photo(path) else found.others).append(path)
     if not found.photos and not allow_empty:
-        cause = english(found.closed[0]) if found.closed else "It reads JPEG, HEIC, PNG, TIFF, BMP and WebP files."
-        raise InputError(f"tonguereport found no photos in {folder}. {cause}")
+        raise InputError(found.closed[0] if found.closed else Note("error.no_photos", {"folder": str(folder)}))
     return found
 
 
@@ -66,16 +71,17 @@ def survey_file(path: Path, folder: Path, encoding: str | None = None) -> PhotoF
         modified = datetime.date.fromtimestamp(path.stat().st_mtime)
     except (OSError, ValueError, OverflowError):
         modified = datetime.date.today()
-    if unsupported := _unsupported_kind(path):
-        return PhotoFile(file, None, modified, problem=Note(f"unreadable.{unsupported}"))
+    if path.suffix.lower() in _RAW_SUFFIXES:
+        return PhotoFile(file, None, modified, problem=Note("unreadable.raw"))
     try:
-        sha256, taken = survey(path)
+        sha256, taken, header = survey(path, encoding)
     except UnreadablePhotoError as error:
         return PhotoFile(file, error.sha256, modified, problem=error.note)
-    return PhotoFile(file, sha256, modified, taken)
+    return PhotoFile(file, sha256, modified, taken, dicom=header)
 
 
-def _walk(root: Path, closed: list[Note]) -> Iterator[Path]:
+def walk(root: Path, closed: list[Note]) -> Iterator[Path]:
+    """Every file that may be a photo, without opening any. Folders that cannot be listed are added to `closed`."""
     # Linked folders wait until all real ones are done, so that a folder is known by its own name.
     waiting, seen = [root], set()
     while waiting:
@@ -109,23 +115,27 @@ def _is_clutter(entry: os.DirEntry[str]) -> bool:
 def _start(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
-            return file.read(132)
+            return file.read(512)
     except OSError:
         return b""
 
 
-def _is_photo(path: Path) -> bool:
+def is_photo(path: Path) -> bool:
     suffix = path.suffix.lower()
     if suffix in _UNFINISHED_SUFFIXES or (os.path.exists(path) and not os.path.isfile(path)):
         return False
-    if suffix in _PHOTO_SUFFIXES or _unsupported_kind(path):
+    if suffix in (".jpg", ".jpeg"):
         return True
-    start = _start(path)
+    if is_dicom(start := _start(path)):
+        from tonguereport.intake import dicom
+
+        return dicom.is_photo(path)
+    if suffix in _PHOTO_SUFFIXES or suffix in _RAW_SUFFIXES:
+        return True
     is_bitmap = start[:2] == b"BM" and start[6:10] == bytes(4)
     return is_bitmap or any(start.startswith(signature, offset) for offset, signature in _SIGNATURES)
 
 
-def _unsupported_kind(path: Path) -> str | None:
-    if path.suffix.lower() in _RAW_SUFFIXES:
-        return "raw"
-    return "dicom" if path.suffix.lower() in (".dcm", ".dicom") or _start(path)[128:] == b"DICM" else None
+def _kind(path: Path) -> str:
+    # DICOM files are often named by a UID, so each would have an extension of its own.
+    return "DICOM" if path.is_file() and is_dicom(_start(path)) else printable(path.suffix.lower() or path.name)
