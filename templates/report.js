@@ -1,12 +1,20 @@
-// Lay the untouched photo under each overlay, so that fading one reveals it.
+// Give each overlay its own control, and lay the untouched photo under it, so that fading one reveals the other.
+const form = document.querySelector(".controls");
+form.remove();
 for (const overlay of document.querySelectorAll("img.outlined, img.heat")) {
-  const stack = Object.assign(document.createElement("div"), { className: "stack" });
   const plain = Object.assign(overlay.closest(".pictures").querySelector(".plain").cloneNode(), { alt: "" });
+  plain.style.cssText = overlay.style.cssText;
+  const stack = Object.assign(document.createElement("div"), { className: "stack" });
   overlay.replaceWith(stack);
   stack.append(plain, overlay);
+
+  const heat = overlay.matches(".heat");
+  const control = form.elements[heat ? "fade" : "outlines"].closest("label").cloneNode(true);
+  const input = control.querySelector("input");
+  if (document.getElementById(input.id)) input.removeAttribute("id");
+  control.className = "controls";
+  stack.closest("figure").append(control);
+  input.addEventListener("input", () => {
+    overlay.style.setProperty(heat ? "--heat" : "--outlines", heat ? input.value : Number(input.checked));
+  });
 }
-const { fade, outlines } = document.querySelector(".controls").elements;
-document.querySelector(".controls").addEventListener("input", () => {
-  document.body.style.setProperty("--heat", fade.value);
-  document.body.style.setProperty("--outlines", Number(outlines.checked));
-});

@@ -37,6 +37,7 @@ class Figures:
         assert assessment.exhibit
         self._assessment, self._exhibit, self._marks = assessment, assessment.exhibit, marks
         self._window = Window(*self._exhibit.window)
+        self._sheets: dict[int, bytes] = {}
 
     @cached_property
     def marked(self) -> bytes:
@@ -45,7 +46,7 @@ class Figures:
     @cached_property
     def outlined(self) -> bytes:
         """The same marks under the model's numbers, to go with `close_ups`. Added ones take the next numbers."""
-        boxes = dict.fromkeys(one.box for one in (*self._assessment.regions, *self._marks))
+        boxes = dict.fromkeys(mark.box for mark in (*model_marks(self._assessment), *self._marks))
         numbers = {box: number for number, box in enumerate(boxes, 1)}
         return self._with([Mark(numbers[mark.box], mark.box, mark.contour) for mark in self._marks])
 
@@ -62,6 +63,11 @@ class Figures:
 
     def contact_sheet(self, columns: int) -> bytes:
         """The numbered close-ups of all marks as one picture, which costs a PDF a fraction of one for each."""
+        if columns not in self._sheets:
+            self._sheets[columns] = self._contact_sheet(columns)
+        return self._sheets[columns]
+
+    def _contact_sheet(self, columns: int) -> bytes:
         step, rows = _CLOSE_UP_SIDE + _GUTTER, math.ceil(len(self._marks) / columns)
         sheet = np.full((rows * step - _GUTTER, columns * step - _GUTTER, 3), 255, np.uint8)
         for place, mark in enumerate(self._marks):

@@ -32,23 +32,29 @@ class Look:
     footer: str | None
     logo: bytes | None
     templates: dict[str, str]
+    #: The names of the clinic's own templates.
+    overrides: tuple[str, ...] = ()
     #: Names each file of the clinic's templates that has no effect.
     notices: tuple[Note, ...] = ()
 
     @classmethod
     def of(cls, options: Options, logo: np.ndarray | None = None) -> Self:
         """`logo` is the RGB pixels of the file that the options name."""
-        templates = _templates_among(_files_in(TEMPLATES))
-        notices: tuple[Note, ...] = ()
-        if options.templates:
-            files = _files_in(Path(options.templates))
-            own = _templates_among(files)
-            used = {name for name in own if name in templates or any(_quotes(text, name) for text in own.values())}
-            idle = (printable(str(path)) for path in files if path.name not in used)
-            notices = tuple(Note("notice.idle_template", {"file": file}) for file in idle)
-            templates |= {name: own[name] for name in sorted(used)}
-        small_logo = None if logo is None else _reduced(logo)
-        return cls(options.lang, options.paper, options.clinic_name, options.footer, small_logo, templates, notices)
+        shipped = _templates_among(_files_in(TEMPLATES))
+        files = _files_in(Path(options.templates)) if options.templates else []
+        own = _templates_among(files)
+        used = tuple(name for name in own if name in shipped or any(_quotes(text, name) for text in own.values()))
+        idle = (printable(str(path)) for path in files if path.name not in used)
+        return cls(
+            options.lang,
+            options.paper,
+            options.clinic_name,
+            options.footer,
+            None if logo is None else _reduced(logo),
+            templates=shipped | own,
+            overrides=used,
+            notices=tuple(Note("notice.idle_template", {"file": file}) for file in idle),
+        )
 
     def report_id(self, visit: Visit) -> str:
         """The same records in the same look always get the same id, and any change gets another."""

@@ -87,7 +87,7 @@ def _corners(box: Window) -> list[np.ndarray]:
 
 def _stroke(canvas: np.ndarray, lines: list[np.ndarray], colour: tuple[int, int, int], closed: bool) -> None:
     """A light line on a dark one shows on any background, in colour or not."""
-    for shade, width in ((_DARK, 2), (colour, 1)):
+    for shade, width in ((_DARK, 3), (colour, 2)):
         cv2.polylines(canvas, [line.astype(np.int32) for line in lines], closed, shade, width, cv2.LINE_AA)
 
 

@@ -2,9 +2,8 @@
 
 import datetime
 import hashlib
-from collections import Counter
+import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -12,82 +11,139 @@ from markupsafe import escape
 
 from tonguereport.common.entries import document, entry, model_entry
 from tonguereport.common.errors import SetupError
-from tonguereport.common.messages import Translator, english
+from tonguereport.common.messages import Translator
 from tonguereport.common.verdict import verdict_of
-from tonguereport.records import Capture, Note, Report, Visit
-from tonguereport.report.figures import Figures, draw_figures, heat_legend, thumbnail
+from tonguereport.records import Note, Report, Visit
+from tonguereport.report.figures import heat_legend, thumbnail
 from tonguereport.report.look import Look
+from tonguereport.report.panels import panels_of
 from tonguereport.report.pdf import MissingGlyphsError, PdfPrinter
-from tonguereport.report.templating import Templates, data_url
+from tonguereport.report.sheet import Sheet, sheets_for
+from tonguereport.report.templating import TemplateError, Templates, data_url
+from tonguereport.report.wording import without_controls
 
 _MOST_CHARACTERS_NAMED = 8
 _HISTORY_SIDE = 320
-
-
-@dataclass(frozen=True)
-class Panel:
-    """One photo's part of a report. `figures` is None for a retake."""
-
-    capture: Capture
-    figures: Figures | None
-
-    @property
-    def sides(self) -> Counter[str]:
-        return Counter(region.side for region in self.capture.assessment.regions)
+_SIGNATURE = 'id="signature"'
+_MARKUP = re.compile(r"<style.*?</style>|<[^>]*>", re.DOTALL)
+_OUTSIDE_ADDRESS = re.compile(r"""(?:\bsrc=|\burl\()\s*(?:"|'|&#3[49];)?+(?!data:|picture:|#)([^"'>)&]+)""")
 
 
 class ReportMaker:
     def __init__(self, look: Look, formats: Sequence[str]) -> None:
         self._look, self._formats, self._say = look, formats, Translator(look.lang)
         self._templates = Templates(look)
+        for name in look.overrides:
+            self._templates.check_syntax(name)
+        self._stylesheet = ""
         if "pdf" in formats:
-            self._printer = PdfPrinter(self._templates.render("report.css") + self._templates.render("pdf.css"))
-            self.require_glyphs(f"{self._say('report.title')} {look.clinic_name or ''} {look.footer or ''}")
-
-    def require_glyphs(self, text: str) -> None:
-        try:
-            self._printer.print(str(escape(text)), {}, b"{}", datetime.date.today())
-        except MissingGlyphsError as error:
-            raise SetupError(english(_no_font(error))) from error
+            self._stylesheet = self._templates.render("report.css") + self._templates.render("pdf.css")
+            self._printer = PdfPrinter(self._stylesheet)
+            self._require_glyphs(f"{self._say('report.title')} {look.clinic_name or ''} {look.footer or ''}")
 
     def make(self, visit: Visit) -> Report:
-        verdict, report_id = verdict_of(visit), self._look.report_id(visit)
-        panels = [Panel(one, draw_figures(one.assessment)) for one in verdict.assessed]
-        panels = panels or [Panel(one, None) for one in visit.readable]
+        report_id = self._look.report_id(visit)
+        variables = self._variables(visit, report_id)
+        sheets = sheets_for(self._look, visit, variables["panels"])
+        files: dict[str, bytes] = {}
+        failure, page = None, ""
+        try:
+            if "pdf" in self._formats:
+                try:
+                    files["pdf"], page = self._pdf(variables, sheets)
+                except MissingGlyphsError as error:
+                    failure = _no_font(error)
+            if "html" in self._formats:
+                page = self._page({"sheet": sheets[0], **variables}, "html", data_url)
+                files["html"] = page.encode()
+        except TemplateError as error:
+            return Report(report_id, {}, Note("failure.template", {**error.cause.values, "visit": _name_of(visit)}))
+        return Report(report_id, files, failure, notices=self._lost_pictures(page))
+
+    def _require_glyphs(self, text: str) -> None:
+        try:
+            self._printer.write(self._printer.lay_out(escape(without_controls(text)), {}), b"{}", datetime.date.today())
+        except MissingGlyphsError as error:
+            raise SetupError(_no_font(error)) from error
+
+    def _variables(self, visit: Visit, report_id: str) -> dict[str, Any]:
+        verdict = verdict_of(visit)
+        panels = panels_of(visit, verdict)
         shown = [panel.capture for panel in panels]
-        variables: dict[str, Any] = {
+        name = visit.patient and visit.patient.name
+        foot = (
+            _shortened(name or "", 24),
+            _shortened(visit.label, 40),
+            str(visit.date),
+            self._say(f"state.{visit.state}"),
+        )
+        return {
             "visit": visit,
             "verdict": verdict,
             "panels": panels,
-            "unused": [one for one in visit.captures if one.assessment.reason and one not in shown],
+            "unused": [capture for capture in visit.captures if capture.assessment.reason and capture not in shown],
+            "age": _age(visit),
+            "running_foot": " · ".join(filter(None, foot)),
             "report_id": report_id,
             "legend": heat_legend(),
             "small": partial(thumbnail, side=_HISTORY_SIDE),
         }
 
-        def page(medium: str, url: Callable[[bytes], str]) -> str:
-            return self._templates.render("report.html", medium=medium, url=url, **variables)
+    def _page(self, variables: dict[str, Any], medium: str, url: Callable[[bytes], str]) -> str:
+        render = partial(self._templates.render, medium=medium, url=url, **variables)
+        page = render("report.html")
+        if variables["visit"].signature and _SIGNATURE not in page:
+            body, end, rest = page.partition("</body>")
+            return body + render("signature.html") + end + rest
+        return page
 
-        files, failure = {}, None
-        if "html" in self._formats:
-            files["html"] = page("html", data_url).encode()
-        if "pdf" in self._formats:
-            pictures: dict[str, bytes] = {}
+    def _pdf(self, variables: dict[str, Any], sheets: Sequence[Sheet]) -> tuple[bytes, str]:
+        """Leaves in `variables` the sheet that it settled on, so that the HTML report prints as the PDF does."""
+        pictures: dict[str, bytes] = {}
 
-            def register(jpeg: bytes) -> str:
-                url = f"picture:{hashlib.sha256(jpeg).hexdigest()[:16]}"
-                pictures[url] = jpeg
-                return url
+        def register(jpeg: bytes) -> str:
+            url = f"picture:{hashlib.sha256(jpeg).hexdigest()[:16]}"
+            pictures[url] = jpeg
+            return url
 
-            entries = (entry(one, self._say) | {"model": model_entry(one.model)} for one in visit.captures)
-            record = document(verdict.lead.model, entries, report_id=report_id)
-            try:
-                files["pdf"] = self._printer.print(page("pdf", register), pictures, record, visit.date)
-            except MissingGlyphsError as error:
-                failure = _no_font(error)
-        return Report(report_id, files, failure)
+        page = ""
+        for sheet in sheets:
+            variables["sheet"] = sheet
+            tried, page = page, self._page(variables, "pdf", register)
+            if page != tried:  # A clinic's own templates may take no notice of the sheet.
+                laid_out = self._printer.lay_out(page, pictures)
+            if len(laid_out.pages) == 1:
+                break
+        visit = variables["visit"]
+        entries = (entry(capture, self._say) | {"model": model_entry(capture.model)} for capture in visit.captures)
+        record = document(variables["verdict"].lead.model, entries, report_id=variables["report_id"])
+        return self._printer.write(laid_out, record, visit.date), page
+
+    def _lost_pictures(self, page: str) -> tuple[Note, ...]:
+        """Neither kind of report can load a file or a web address, which a clinic's template may well ask for."""
+        if not self._look.overrides:
+            return ()
+        addresses = _OUTSIDE_ADDRESS.findall("".join(_MARKUP.findall(page)) + self._stylesheet)
+        return tuple(Note("notice.lost_picture", {"address": address}) for address in dict.fromkeys(addresses))
+
+
+def _age(visit: Visit) -> str | None:
+    """As the roster gives it, or else in whole years on the day of the visit."""
+    patient, day = visit.patient, visit.date
+    if not patient or patient.age or not (born := patient.birth_date):
+        return patient.age if patient else None
+    years = day.year - born.year - ((day.month, day.day) < (born.month, born.day))
+    return str(years) if years > 0 else None
+
+
+def _shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def _name_of(visit: Visit) -> str:
+    return f"{visit.label} ({visit.date})"
 
 
 def _no_font(error: MissingGlyphsError) -> Note:
-    named = (f"{one} (U+{ord(one):04X})" for one in error.characters[:_MOST_CHARACTERS_NAMED])
+    named = (f"{character} (U+{ord(character):04X})" for character in error.characters[:_MOST_CHARACTERS_NAMED])
     return Note("failure.no_font", {"characters": ", ".join(named)})

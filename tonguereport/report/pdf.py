@@ -9,15 +9,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from tonguereport.common.errors import SetupError
+from tonguereport.records import Note
 from tonguereport.report.fonts import FAMILY, chinese_in, everyday_characters, reduced_fonts
 
+_VARIANT = "pdf/a-3b"
 # Indentation between tags shows nowhere, and the parser reads it character by character.
 _INDENT = re.compile(r"(?<=>\n) +(?=<)")
-PANGO_ADVICE = (
-    "PDF reports need the Pango library. On Debian or Ubuntu: sudo apt install libpango-1.0-0 libpangoft2-1.0-0 "
-    "libharfbuzz-subset0. On macOS: brew install pango. On Windows: install MSYS2, then run pacman -S "
-    "mingw-w64-x86_64-pango. Until then, --format html works."
-)
 
 
 class MissingGlyphsError(SetupError):
@@ -46,7 +43,7 @@ class PdfPrinter:
             with contextlib.redirect_stdout(io.StringIO()):  # Without Pango, it prints advice of its own.
                 import weasyprint
         except (OSError, ImportError) as error:
-            raise SetupError(PANGO_ADVICE) from error
+            raise SetupError(Note("error.no_pango")) from error
         from weasyprint.urls import URLFetcher, URLFetcherResponse
 
         self._weasyprint, self._stylesheet = weasyprint, stylesheet
@@ -54,10 +51,12 @@ class PdfPrinter:
         self._watch = _GlyphWatch()
         logging.getLogger("weasyprint").addHandler(self._watch)
 
-        def fetch(url: str, headers: Any = None) -> Any:
-            return URLFetcherResponse(url, self._assets[url])
+        self._fetcher = URLFetcher(allowed_protocols=["data"])
+        inline_only = self._fetcher.fetch
 
-        self._fetcher = URLFetcher(allowed_protocols=())
+        def fetch(url: str, headers: Any = None) -> Any:
+            return URLFetcherResponse(url, self._assets[url]) if url in self._assets else inline_only(url, headers)
+
         self._fetcher.fetch = fetch
         self._chinese: set[str] = set()
         self._parse_style()
@@ -73,12 +72,19 @@ class PdfPrinter:
             string=self._stylesheet + "".join(faces), font_config=self._fonts, url_fetcher=self._fetcher
         )
 
-    def print(self, html: str, pictures: Mapping[str, bytes], record: bytes, date: datetime.date) -> bytes:
-        """`pictures` maps the page's URLs to JPEGs. `record` is attached as JSON."""
+    def lay_out(self, html: str, pictures: Mapping[str, bytes]) -> Any:
+        """A WeasyPrint document. `pictures` maps the page's URLs to JPEGs."""
         if unseen := chinese_in(html) - self._chinese:
             self._chinese |= unseen | everyday_characters()
             self._parse_style()
-        self._assets, self._watch.missing = pictures, []
+        self._assets = pictures
+        return self._weasyprint.HTML(string=_INDENT.sub("", html), url_fetcher=self._fetcher).render(
+            stylesheets=[self._style], font_config=self._fonts, pdf_variant=_VARIANT
+        )
+
+    def write(self, laid_out: Any, record: bytes, date: datetime.date) -> bytes:
+        """`record` is attached as JSON."""
+        self._watch.missing = []
         stamp = datetime.datetime.combine(date, datetime.time())
         attachment = self._weasyprint.Attachment(
             file_obj=io.BytesIO(record),
@@ -88,9 +94,7 @@ class PdfPrinter:
             created=stamp,
             modified=stamp,
         )
-        pdf = self._weasyprint.HTML(string=_INDENT.sub("", html), url_fetcher=self._fetcher).write_pdf(
-            stylesheets=[self._style], font_config=self._fonts, pdf_variant="pdf/a-3b", attachments=[attachment]
-        )
+        pdf = laid_out.write_pdf(pdf_variant=_VARIANT, attachments=[attachment])
         if self._watch.missing:
             raise MissingGlyphsError("".join(dict.fromkeys(self._watch.missing)))
         return bytes(pdf)

@@ -26,7 +26,9 @@ class TemplateError(InputError):
 
 class Templates:
     def __init__(self, look: Look) -> None:
-        self._texts = look.templates
+        self._texts = dict(look.templates)
+        # On the same line, so that a fault's number stays right. A clinic's own report.css needs the layout too.
+        self._texts["report.css"] = '{% include "layout.css" %}' + self._texts["report.css"]
         self._jinja = jinja2.Environment(
             # With its name for a file's, each template can be told apart in a traceback.
             loader=jinja2.FunctionLoader(lambda name: (self._texts[name], name, None) if name in self._texts else None),
@@ -42,7 +44,7 @@ class Templates:
         self._jinja.globals |= {"t": Translator(look.lang), "look": look, "software": __version__}
         self._jinja.globals["change_between"] = change_between
 
-    def render(self, name: str, **variables: Any) -> str:
+    def render(self, name: str, /, **variables: Any) -> str:
         with self._naming_faults(name):
             return self._jinja.get_template(name).render(variables)
 
