@@ -4,6 +4,7 @@ BASELINE takes PHOTOS OUT [--no-pdf] [--zh]. DATA is laid out as weights/README.
 where it is present. The part `analysis` is meant for that, and so is `cores`.
 """
 
+import csv
 import io
 import os
 import shutil
@@ -13,16 +14,14 @@ import tempfile
 import threading
 import time
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
 import click
+import numpy as np
 import psutil
-import torch
 from PIL import Image, ImageOps
-
-from tonguereport.analysis.device import has_bfloat16
-from tonguereport.training.data.dataset import read_examples
 
 DAY, LARGE_PHOTOS, MANY = 300, 100, 3000
 PROCESSOR_PARTS, GPU_PARTS = ("english", "chinese", "html", "large", "one", "many"), ("analysis", "cores")
@@ -37,7 +36,7 @@ def measure(command, out, reports, kinds, cores=None):
         while not finished.wait(0.4):
             with suppress(psutil.Error):
                 family = (process, *process.children(recursive=True))
-                peak = max(peak, sum(one.memory_full_info().pss for one in family))
+                peak = max(peak, sum(member.memory_full_info().pss for member in family))
 
     pinned = ["taskset", "--cpu-list", ",".join(map(str, cores))] if cores else []
     start = time.perf_counter()
@@ -85,9 +84,18 @@ def plain_run(baseline, contents, *options, kinds=("html", "pdf")):
         return measure([baseline, photos, out, *options], out, len(contents), kinds)
 
 
-def compare(name, own, plain):
-    speed = f"{own[0]:.1f} s against {plain[0]:.1f} s, {plain[0] / own[0]:.2f} times as fast"
-    print(f"{name}: {speed}; {own[1]:.2f} GB against {plain[1]:.2f} GB", flush=True)
+def compare(work, own, plain, runs):
+    """A row of the table. The two programs take turns, and each ratio is the median of those within a turn."""
+    turns = [(own(), plain()) for _ in range(runs)]
+    (seconds, memory), (plain_seconds, plain_memory) = np.median(turns, 0)
+    speed = [theirs[0] / ours[0] for ours, theirs in turns]
+    share = np.median([ours[1] / theirs[1] for ours, theirs in turns])
+    spread = f" ({min(speed):.2f} to {max(speed):.2f})" if runs > 1 else ""
+    print(
+        f"| {work} | {seconds:.1f} | {plain_seconds:.1f} | {np.median(speed):.2f}{spread} "
+        f"| {memory:.2f} | {plain_memory:.2f} | {share:.2f} |",
+        flush=True,
+    )
 
 
 def rate(run, contents):
@@ -95,29 +103,48 @@ def rate(run, contents):
     return (len(contents) - 16) / (run(contents)[0] - run(contents[:16])[0])
 
 
+def graphics_card():
+    """Asked in another process: torch's pages in this one would be counted as shared, and flatter both programs."""
+    question = "import torch; print(torch.cuda.get_device_name() if torch.cuda.is_available() else '')"
+    return subprocess.check_output([sys.executable, "-c", question], text=True).strip() or None
+
+
+def device_photos(data):
+    with open(data / "tonguexpert" / "labels.csv", encoding="utf-8", newline="") as table:
+        names = [row["image"] for row in csv.DictReader(table) if row["split"] == "val"]
+    return [(data / "tonguexpert" / name).read_bytes() for name in names[:DAY]]
+
+
+def large_photos(data):
+    return list(islice(cycle(map(twelve_megapixels, sorted((data / "handheld").glob("*.jpg")))), LARGE_PHOTOS))
+
+
 @click.command(help=__doc__)
 @click.argument("baseline", type=click.Path(exists=True))
 @click.argument("data", type=click.Path(exists=True, path_type=Path))
 @click.option("--part", "parts", type=click.Choice(PROCESSOR_PARTS + GPU_PARTS), multiple=True)
-def main(baseline, data, parts):
-    card = torch.cuda.get_device_name() if torch.cuda.is_available() else None
-    parts, cores = parts or PROCESSOR_PARTS + (GPU_PARTS if card else ()), sorted(os.sched_getaffinity(0))
+@click.option("--runs", type=click.IntRange(1), default=1, help="Give the table's figures as the median of so many.")
+def main(baseline, data, parts, runs):
+    card, cores = graphics_card(), sorted(os.sched_getaffinity(0))
+    parts = parts or PROCESSOR_PARTS + (GPU_PARTS if card else ())
     processor = next(line for line in Path("/proc/cpuinfo").read_text().splitlines() if "model name" in line)
-    print(f"{processor.split(': ')[1]}, {len(cores)} cores, bfloat16: {has_bfloat16(torch.device('cpu'))}, GPU: {card}")
-    day = [example.path.read_bytes() for example in read_examples(data / "tonguexpert", split="val")[:DAY]]
+    print(f"{processor.split(': ')[1]}, {len(cores)} cores, GPU: {card}\n")
+    day = device_photos(data)
     many = list(islice(cycle(day), MANY))
-    if "english" in parts:
-        compare(f"{DAY} device photos", own_run(day), plain_run(baseline, day))
-    if "chinese" in parts:
-        compare("in Chinese", own_run(day, "--lang", "zh"), plain_run(baseline, day, "--zh"))
-    if "html" in parts:
-        own = own_run(day, "--format", "html", kinds=["html"])
-        compare("HTML only", own, plain_run(baseline, day, "--no-pdf", kinds=["html"]))
-    if "large" in parts:
-        large = list(islice(cycle(map(twelve_megapixels, sorted((data / "handheld").glob("*.jpg")))), LARGE_PHOTOS))
-        compare(f"{LARGE_PHOTOS} photos of 12 MP", own_run(large), plain_run(baseline, large))
-    if "one" in parts:
-        compare("one photo", own_run(day[:1]), plain_run(baseline, day[:1]))
+    both = ("html", "pdf")
+    # Each row's work, photos, options for either program, and kinds of report.
+    table = {
+        "english": (f"{DAY} device photos to PDF and HTML", day, [], [], both),
+        "chinese": ("The same in Chinese", day, ["--lang", "zh"], ["--zh"], both),
+        "html": ("The same to HTML only", day, ["--format", "html"], ["--no-pdf"], ["html"]),
+        "large": (f"{LARGE_PHOTOS} photos of 12 MP", "large" in parts and large_photos(data), [], [], both),
+        "one": ("One photo, from a cold start", day[:1], [], [], both),
+    }
+    if rows := [row for part, row in table.items() if part in parts]:
+        print("| Work | Seconds | Baseline | Times as fast | Memory, GB | Baseline | Share |\n" + "|---" * 7 + "|")
+    for work, contents, own_options, plain_options, kinds in rows:
+        own = partial(own_run, contents, *own_options, kinds=kinds)
+        compare(work, own, partial(plain_run, baseline, contents, *plain_options, kinds=kinds), runs)
     if "many" in parts:
         for contents in (day, many):
             seconds, memory = own_run(contents)

@@ -13,6 +13,7 @@ FAMILY = "Report Chinese"
 _INSTALLED = "Noto Sans CJK SC,Microsoft YaHei,PingFang SC:lang=zh-cn"
 # Each CSS weight with its number in fontconfig.
 _WEIGHTS = {"normal": 80, "bold": 200}
+_VERTICAL_METRICS = (b"vhea", b"vmtx", b"VORG")
 _CHINESE = re.compile("[\u2e80-\u9fff\uf900-\ufaff\uff00-\uffef\U00020000-\U0003ffff]")
 
 
@@ -38,6 +39,9 @@ def reduced_fonts(characters: set[str]) -> dict[str, bytes]:
             wanted.unicode_set.update(map(ord, characters))
             # WeasyPrint takes a glyph's place in the font for its CID, so the two must stay equal.
             wanted.flags |= uharfbuzz.SubsetFlags.CFF_IDENTITY_CHARSET
+            # Every PDF would otherwise pay for taking these out, or carry them.
+            wanted.flags |= uharfbuzz.SubsetFlags.DESUBROUTINIZE | uharfbuzz.SubsetFlags.NO_HINTING
+            wanted.drop_table_tag_set.update(int.from_bytes(table) for table in _VERTICAL_METRICS)
             wanted.layout_feature_tag_set.clear()
             fonts[weight] = uharfbuzz.subset(
                 uharfbuzz.Face(uharfbuzz.Blob.from_file_path(path), int(index)), wanted

@@ -5,6 +5,7 @@ import datetime
 import io
 import logging
 import re
+import zlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -33,6 +34,14 @@ class _GlyphWatch(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if ".notdef" in str(record.msg) and isinstance(record.args, tuple):
             self.missing.append(str(record.args[0]))
+
+
+def _compress_quickly(_document: Any, pdf: Any) -> None:
+    """WeasyPrint asks zlib for its best, which spends 8 ms on a Chinese font to save 2 KB."""
+    for part in pdf.objects:
+        if getattr(part, "compress", False) and all(isinstance(item, bytes) for item in part.stream):
+            part.stream, part.compress = [zlib.compress(b"\n".join(part.stream), 2)], False
+            part.extra["Filter"] = "/FlateDecode"
 
 
 class PdfPrinter:
@@ -94,7 +103,7 @@ class PdfPrinter:
             created=stamp,
             modified=stamp,
         )
-        pdf = laid_out.write_pdf(pdf_variant=_VARIANT, attachments=[attachment])
+        pdf = laid_out.write_pdf(pdf_variant=_VARIANT, attachments=[attachment], finisher=_compress_quickly)
         if self._watch.missing:
             raise MissingGlyphsError("".join(dict.fromkeys(self._watch.missing)))
         return bytes(pdf)
