@@ -80,7 +80,9 @@ def test_jpeg_2000(colours, options, pixels):
     assert distance("a.dcm", pixels) < 1
 
 
-@pytest.mark.parametrize("path", [*sorted(SAMPLES.glob("SC_*.dcm")), SAMPLES / "GDCMJ2K_TextGBR.dcm"], ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path", [*sorted(SAMPLES.glob("SC_*.dcm")), SAMPLES / "GDCMJ2K_TextGBR.dcm"], ids=lambda path: path.name
+)
 def test_pydicoms_colour_files(path):
     picture = read_photo(path).pixels
     if len(picture) == 100:

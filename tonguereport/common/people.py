@@ -49,5 +49,8 @@ def differ(first: Patient, second: Patient) -> bool:
     names = first.name or "", second.name or ""
     if names[0] != names[1] and all(map(folded, names)) and not same_name(*names):
         return True
-    pairs = (first.birth_date, second.birth_date), (first.sex, second.sex)
-    return any(one and other and one != other for one, other in pairs)
+    if first.birth_date and second.birth_date and first.birth_date != second.birth_date:
+        return True
+    # A system's own code for a sex can only be compared with another such code.
+    comparable = (first.sex in ("female", "male")) == (second.sex in ("female", "male"))
+    return bool(first.sex and second.sex and comparable and first.sex != second.sex)

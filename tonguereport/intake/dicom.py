@@ -31,7 +31,7 @@ _MOST_ELEMENTS = 100_000
 # Under these labels, devices write whatever their own Windows uses.
 _UNTRUSTED_CHARACTER_SETS: tuple[list[str], ...] = ([], [""], ["ISO_IR 6"], ["ISO_IR 100"])
 _TEXTS = ("PatientName", "PatientID", "IssuerOfPatientID", "AccessionNumber", "StudyID", "AdmissionID")
-_PHYSICIANS = ("PerformingPhysicianName", "ReferringPhysicianName")
+_PHYSICIANS = ("ReferringPhysicianName", "PerformingPhysicianName")
 _NOBODY = ("anonymous", "anonymized", "anon", "unknown", "noid", "0", "匿名", "未知")
 
 # pydicom warns of each small departure from the standard, and devices make many.
@@ -70,7 +70,7 @@ def read_header(content: bytes, encoding: str | None) -> DicomHeader:
     require_photo(dataset)
     texts = _texts(dataset, encoding)
     patient_id = normal_id(texts["PatientID"])
-    day = next(filter(None, (_date(dataset, key) for key in ("AcquisitionDate", "StudyDate", "ContentDate"))), None)
+    day = next(filter(None, (_date(dataset, key) for key in ("StudyDate", "AcquisitionDate", "ContentDate"))), None)
     time = _plain(dataset, "StudyTime").replace(":", "")
     age = re.fullmatch(r"(\d{3})Y", _plain(dataset, "PatientAge"))
     patient = Patient(

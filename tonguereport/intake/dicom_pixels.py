@@ -47,7 +47,7 @@ def _jpeg(dataset: Dataset, lossless: bool) -> Image.Image:
         image.tile = [image.tile[0]._replace(args=("RGB", "RGB"))]  # The channels as they are stored.
     if lossless:
         image.load()  # At full size: only lossy JPEG can be decoded smaller.
-        return _in_rgb(np.asarray(image), dataset.PhotometricInterpretation)
+        return _picture(np.asarray(image), dataset.PhotometricInterpretation)
     return image
 
 
@@ -74,10 +74,10 @@ def _decoded(dataset: Dataset, syntax: uid.UID, content: bytes) -> Image.Image:
     if colours == "PALETTE COLOR":
         pixels = apply_color_lut(pixels, dataset)
         bits = 8 * pixels.itemsize
-    return _in_rgb((pixels >> max(0, bits - 8)).astype(np.uint8, copy=False), colours)
+    return _picture((pixels >> (bits - 8)).astype(np.uint8) if bits > 8 else pixels, colours)
 
 
-def _in_rgb(pixels: np.ndarray, colours: str) -> Image.Image:
+def _picture(pixels: np.ndarray, colours: str) -> Image.Image:
     if colours.startswith("YBR_FULL"):
-        return Image.frombytes("YCbCr", pixels.shape[1::-1], pixels.tobytes()).convert("RGB")
+        return Image.frombytes("YCbCr", pixels.shape[1::-1], np.ascontiguousarray(pixels).data)
     return Image.fromarray(255 - pixels if colours == "MONOCHROME1" else pixels)

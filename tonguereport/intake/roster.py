@@ -118,7 +118,7 @@ def _joined(texts: Iterable[str | None]) -> str | None:
 def _entry(row: Row, notices: list[Note]) -> Entry:
     # Na is a name.
     cells = {
-        field: text if field in ("notes", "complaint", "image") else " ".join(text.split("\n"))
+        field: text if field in ("notes", "complaint", "image") else re.sub("[\t\n]", " ", text)
         for field, text in row.cells.items()
         if not is_placeholder(text) or (field in _NAME_FIELDS and folded(text) in ("na", "nan") and text.isalpha())
     }

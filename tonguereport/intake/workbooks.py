@@ -63,7 +63,10 @@ def _xls_sheets(content: bytes) -> Iterator[Grid]:
         return "" if cell.ctype == xlrd.XL_CELL_ERROR else _shown(cell.value)
 
     cells = 0
-    for sheet in (sheet for sheet in book if not sheet.visibility):
+    for sheet in book:
+        book.unload_sheet(sheet.number)  # So that only one is held at a time.
+        if sheet.visibility:
+            continue
         widths = [len(bytes(sheet.row_types(row)).rstrip(b"\0\6")) for row in range(sheet.nrows)]  # Empty or blank.
         cells += max(widths, default=0) * sum(map(bool, widths))
         require_size(cells)
