@@ -38,7 +38,7 @@ def test_a_released_template_among_the_shipped_ones_loses_nothing_that_was_signe
     for template in RELEASED_TEMPLATES.glob(names):
         shutil.copy(template, tmp_path)
     words = text(visit_of({"review": SEVERE}, earlier=(earlier_visit(7),), signature=AMENDED), templates=tmp_path)
-    for phrase in ("王芳", "Tooth-marked, severe", "Earlier visits", "enlarged, fissured", "Signed by Dr Wu"):
+    for phrase in ("王芳", "Tooth-marked, severe", "Earlier visits", "enlarged, fissured", "Signed by: Dr Wu"):
         assert phrase in words
     assert words.count("Replaces report 3fa2b1c4d5e6") == 1
 

@@ -76,7 +76,7 @@ def test_each_preliminary_outcome_is_stated_in_words(photos, present, absent):
         (
             [{"review": replace(SEVERE, note="Seen.")}],
             SIGNED,
-            ["Final", "Signed by Dr Chen", "pale", "enlarged, fissured", "thin, greasy", "two weeks", "Seen."],
+            ["Final", "Signed by: Dr Chen", "pale", "enlarged, fissured", "thin, greasy", "two weeks", "Seen."],
             ["Preliminary", "Not yet", "not verified", "Replaces"],
         ),
         ([{"review": replace(SEVERE, struck=(1, 3))}], SIGNED, ["1 mark: 1 right.", "physician placed"], ["3 marks"]),
@@ -187,4 +187,4 @@ def test_no_control_character_costs_a_pdf():
     patient = replace(PATIENT, id=f"P{controls}7", name="Ann\x0bLee", notes=f"Before{controls}after")
     signature = replace(SIGNED, physician="Dr\x00 Wu", note=controls)
     words = text(visit_of({"patient": patient, "review": SEVERE}, signature=signature), footer=f"a{controls}")
-    check(words, ["Ann Lee", "Before", "after", "Signed by Dr Wu"])
+    check(words, ["Ann Lee", "Before", "after", "Signed by: Dr Wu"])

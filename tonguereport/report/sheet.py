@@ -15,10 +15,9 @@ from tonguereport.report.panels import Panel
 
 Beside = Literal["close-ups", "photo"] | None
 
-# report.css's size of type in points, and the width and height inside its margins.
-_PAPERS = {"A4": (9.5, 53.7, 80.2), "Letter": (9.5, 55.4, 75.0), "A5": (7.5, 48.4, 71.4)}
-# The height of one line, of a caption, and of all the text that every report has.
-_LINE, _CAPTION, _USUAL_TEXT = 1.45, 2.1, 29.0
+# report.css's size of type in points, the width and height inside its margins, and the text that every report has.
+_PAPERS = {"A4": (9.5, 53.7, 80.2, 27.5), "Letter": (9.5, 55.4, 75.0, 27.5), "A5": (7.5, 48.4, 71.4, 29.5)}
+_LINE, _CAPTION = 1.45, 2.1
 _LARGEST, _LARGEST_RETAKE, _LARGEST_MAP, _LARGEST_CLOSE_UP = 36.0, 22.0, 15.0, 11.5
 _LAST_VISIT_BELOW = 17.0
 # Each scale of the type with the least room for pictures. Below the last, a second sheet is the lesser evil.
@@ -46,6 +45,8 @@ class Sheet:
     width: float
     room: float
     beside: Beside = None
+    #: The largest share for a picture without marks.
+    widest: float = _WIDEST
     #: In points, where long text calls for smaller type than report.css gives.
     type_size: float | None = None
 
@@ -62,7 +63,7 @@ class Sheet:
 
     def _plain(self, panel: Panel, tallness: float) -> Sizes:
         """One large picture, and the map or the advice beside it."""
-        widest = _LAST_VISIT if self.beside else _WIDEST
+        widest = _LAST_VISIT if self.beside else self.widest
         large = min(
             self.room - _CAPTION, _LARGEST if panel.figures else _LARGEST_RETAKE, self._length(widest) * tallness
         )
@@ -83,8 +84,8 @@ class Sheet:
             widths = 1 / tallness + math.ceil(marks / rows) / rows
             return min(self._length(across) / widths, highest, rows * _LARGEST_CLOSE_UP)
 
-        # Another row makes the map larger, which is worth slightly smaller close-ups.
-        rows = max(range(1, marks + 1), key=lambda rows: height(rows) / rows**0.7)
+        # Another row makes the map larger, which is worth smaller close-ups unless they are small already.
+        rows = max(range(1, marks + 1), key=lambda rows: height(rows) / rows ** (1 if self.beside else 0.6))
         map_share = max(self._share(height(rows) / tallness), _NARROWEST_CAPTION)
         return Sizes(large, _HALF, height(rows), map_share, across - map_share, math.ceil(marks / rows))
 
@@ -97,9 +98,11 @@ class Sheet:
 
 def sheets_for(look: Look, visit: Visit, panels: Sequence[Panel]) -> list[Sheet]:
     """What may keep the visit to one sheet, the best first. The last is for a report that runs over anyway."""
-    type_size, width, height = _PAPERS[look.paper]
+    type_size, width, height, usual_text = _PAPERS[look.paper]
+    if look.lang == "zh":
+        usual_text += _LINE  # Lines that mix two fonts are a little higher.
     if len(panels) > 1:
-        return [Sheet(width, height / 2 - 5)]
+        return [Sheet(width, height / 2 - 5, widest=_HALF)]
     beside: Beside = None
     if visit.earlier and panels[0].marks:
         beside = "close-ups"
@@ -108,11 +111,11 @@ def sheets_for(look: Look, visit: Visit, panels: Sequence[Panel]) -> list[Sheet]
     sheets = []
     for scale, least_room in _SCALES:
         lines = sum(_lines(text, width / scale) for text in _texts(look, visit))
-        room = height / scale - _USUAL_TEXT - _LINE * lines
+        room = height / scale - usual_text - _LINE * lines
         while room >= least_room:
-            sheets.append(Sheet(width / scale, room, beside, type_size * scale if scale < 1 else None))
+            sheets.append(Sheet(width / scale, room, beside, type_size=type_size * scale if scale < 1 else None))
             room -= _STEP
-    return [*sheets, Sheet(width, height - _USUAL_TEXT, beside)]
+    return [*sheets, Sheet(width, height - usual_text, beside)]
 
 
 def _texts(look: Look, visit: Visit) -> Iterator[str | None]:
