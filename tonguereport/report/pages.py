@@ -24,6 +24,8 @@ from tonguereport.report.wording import without_controls
 
 _MOST_CHARACTERS_NAMED = 8
 _HISTORY_SIDE = 320
+_PARTS = [f"{part}.html" for part in ("report", "header", "finding", "photo", "closing", "signature", "words", "parts")]
+_SCREEN_PARTS = ["report.css", "layout.css", "screen.css", "report.js"]
 _SIGNATURE = 'id="signature"'
 _MARKUP = re.compile(r"<style.*?</style>|<[^>]*>", re.DOTALL)
 _OUTSIDE_ADDRESS = re.compile(r"""(?:\bsrc=|\burl\()\s*(?:"|'|&#3[49];)?+(?!data:|picture:|#)([^"'>)&]+)""")
@@ -33,8 +35,9 @@ class ReportMaker:
     def __init__(self, look: Look, formats: Sequence[str]) -> None:
         self._look, self._formats, self._say = look, formats, Translator(look.lang)
         self._templates = Templates(look)
-        for name in look.overrides:
-            self._templates.check_syntax(name)
+        # While the caller still loads its model, and so that a broken template stops the job before any report.
+        for name in (*look.overrides, *_PARTS, *(_SCREEN_PARTS if "html" in formats else ())):
+            self._templates.compile(name)
         self._stylesheet = ""
         if "pdf" in formats:
             self._stylesheet = self._templates.render("report.css") + self._templates.render("pdf.css")

@@ -48,7 +48,7 @@ class Templates:
         with self._naming_faults(name):
             return self._jinja.get_template(name).render(variables)
 
-    def check_syntax(self, name: str) -> None:
+    def compile(self, name: str) -> None:
         with self._naming_faults(name):
             self._jinja.get_template(name)
 
