@@ -3,15 +3,14 @@
 import datetime
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
-from support import DATE, MODEL, PATIENT, made_up_capture, pdf_pages
+from support import DATE, MODEL, PATIENT, ROOT, made_up_capture, pdf_pages
 from tonguereport.common.options import Options
 from tonguereport.records import Note, Observations, Review, Signature, Visit
 from tonguereport.report.look import Look
 from tonguereport.report.pages import ReportMaker
 
-RELEASED_TEMPLATES = Path(__file__).parent / "templates-0.1.0"
+RELEASED_TEMPLATES = ROOT / "tests" / "fixtures" / "templates-0.1.0"
 MARKUP = "<img src=photo.jpg> {{7*7}} </style><script>x()</script>"
 AT = datetime.datetime(2027, 1, 1, 18, 41, tzinfo=datetime.UTC)
 SEVERE = Review("r", "Dr Chen", AT, "tooth_marked", "severe", MODEL.sha256)

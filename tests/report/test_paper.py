@@ -16,6 +16,7 @@ from report.samples import FULL_ROW, SEVERE, SIGNED, every_kind, fullest_visit, 
 from support import phantom
 from tonguereport.common.options import Options
 from tonguereport.records import Patient
+from tonguereport.report.fonts import reduced_fonts
 from tonguereport.report.look import Look
 from tonguereport.report.pages import ReportMaker
 
@@ -94,3 +95,11 @@ def test_every_kind_is_pdf_a_3b_in_both_languages():
     files = list(Path().glob("*.pdf"))
     check = subprocess.run(["verapdf", "-f", "3b", "--format", "text", "-v", *files], capture_output=True, text=True)
     assert [line.split()[0] for line in check.stdout.splitlines()] == ["PASS"] * 10, check.stdout
+
+
+def test_the_small_chinese_font_is_made_where_fontconfig_is_only_beside_pango(monkeypatch):
+    monkeypatch.setenv("WEASYPRINT_DLL_DIRECTORIES", str(Path(shutil.which("fc-match")).parent))
+    monkeypatch.setenv("PATH", "nowhere")
+    assert sorted(reduced_fonts({"舌"})) == ["bold", "normal"]
+    monkeypatch.delenv("WEASYPRINT_DLL_DIRECTORIES")
+    assert reduced_fonts({"舌"}) == {}

@@ -4,13 +4,16 @@ WeasyPrint embeds an entry for every glyph up to the last one used, and a CJK fo
 and 60 ms for each weight in each PDF. A copy with only the characters that clinics use has a ninth of them.
 """
 
+import os
 import re
+import shutil
 import subprocess
 
 import uharfbuzz
 
 FAMILY = "Report Chinese"
 _INSTALLED = "Noto Sans CJK SC,Microsoft YaHei,PingFang SC:lang=zh-cn"
+_MSYS2 = r"C:\msys64\ucrt64\bin;C:\msys64\mingw64\bin"
 # Each CSS weight with its number in fontconfig.
 _WEIGHTS = {"normal": 80, "bold": 200}
 _VERTICAL_METRICS = (b"vhea", b"vmtx", b"VORG")
@@ -28,13 +31,19 @@ def everyday_characters() -> set[str]:
     return {*"".join(code.decode("gb2312", "ignore") for code in codes), *shared}
 
 
+def _fc_match() -> str:
+    """On Windows it is not on the path, but beside the Pango that WeasyPrint loads."""
+    folders = os.environ.get("WEASYPRINT_DLL_DIRECTORIES", _MSYS2)
+    return shutil.which("fc-match", path=folders) or "fc-match"
+
+
 def reduced_fonts(characters: set[str]) -> dict[str, bytes]:
     """A font for each weight. Without fontconfig's command there is none, and the installed font is used whole."""
     fonts = {}
     for weight, number in _WEIGHTS.items():
         try:
-            match = ["fc-match", "--format", "%{index} %{file}", f"{_INSTALLED}:weight={number}"]
-            index, path = subprocess.check_output(match, text=True).split(" ", 1)
+            match = [_fc_match(), "--format", "%{index} %{file}", f"{_INSTALLED}:weight={number}"]
+            index, path = subprocess.check_output(match, encoding="utf-8").split(" ", 1)
             wanted = uharfbuzz.SubsetInput()
             wanted.unicode_set.update(map(ord, characters))
             # WeasyPrint takes a glyph's place in the font for its CID, so the two must stay equal.

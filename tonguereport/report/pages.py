@@ -12,18 +12,15 @@ from markupsafe import escape
 from tonguereport.common.entries import document, entry, model_entry
 from tonguereport.common.errors import SetupError
 from tonguereport.common.messages import Translator
-from tonguereport.common.verdict import verdict_of
 from tonguereport.records import Note, Report, Visit
-from tonguereport.report.figures import heat_legend, thumbnail
 from tonguereport.report.look import Look
-from tonguereport.report.panels import panels_of
 from tonguereport.report.pdf import MissingGlyphsError, PdfPrinter
 from tonguereport.report.sheet import Sheet, sheets_for
 from tonguereport.report.templating import TemplateError, Templates, data_url
+from tonguereport.report.variables import variables_of
 from tonguereport.report.wording import without_controls
 
 _MOST_CHARACTERS_NAMED = 8
-_HISTORY_SIDE = 320
 _PARTS = [f"{part}.html" for part in ("report", "header", "finding", "photo", "closing", "signature", "words", "parts")]
 _SCREEN_PARTS = ["report.css", "layout.css", "screen.css", "report.js"]
 _SIGNATURE = 'id="signature"'
@@ -46,7 +43,7 @@ class ReportMaker:
 
     def make(self, visit: Visit) -> Report:
         report_id = self._look.report_id(visit)
-        variables = self._variables(visit, report_id)
+        variables = variables_of(visit, self._say) | {"report_id": report_id}
         sheets = sheets_for(self._look, visit, variables["panels"])
         files: dict[str, bytes] = {}
         failure, page = None, ""
@@ -60,7 +57,8 @@ class ReportMaker:
                 page = self._page({"sheet": sheets[0], **variables}, "html", data_url)
                 files["html"] = page.encode()
         except TemplateError as error:
-            return Report(report_id, {}, Note("failure.template", {**error.cause.values, "visit": _name_of(visit)}))
+            where = {**error.cause.values, "visit": f"{visit.label} ({visit.date})"}
+            return Report(report_id, {}, Note("failure.template", where))
         return Report(report_id, files, failure, notices=self._lost_pictures(page))
 
     def _require_glyphs(self, text: str) -> None:
@@ -69,30 +67,8 @@ class ReportMaker:
         except MissingGlyphsError as error:
             raise SetupError(_no_font(error)) from error
 
-    def _variables(self, visit: Visit, report_id: str) -> dict[str, Any]:
-        verdict = verdict_of(visit)
-        panels = panels_of(visit, verdict)
-        shown = [panel.capture for panel in panels]
-        name = visit.patient and visit.patient.name
-        foot = (
-            _shortened(name or "", 24),
-            _shortened(visit.label, 40),
-            str(visit.date),
-            self._say(f"state.{visit.state}"),
-        )
-        return {
-            "visit": visit,
-            "verdict": verdict,
-            "panels": panels,
-            "unused": [capture for capture in visit.captures if capture.assessment.reason and capture not in shown],
-            "age": _age(visit),
-            "running_foot": " · ".join(filter(None, foot)),
-            "report_id": report_id,
-            "legend": heat_legend(),
-            "small": partial(thumbnail, side=_HISTORY_SIDE),
-        }
-
     def _page(self, variables: dict[str, Any], medium: str, url: Callable[[bytes], str]) -> str:
+        """A signed report says what was signed, also in a clinic's templates that know nothing of it."""
         render = partial(self._templates.render, medium=medium, url=url, **variables)
         page = render("report.html")
         if variables["visit"].signature and _SIGNATURE not in page:
@@ -128,23 +104,6 @@ class ReportMaker:
             return ()
         addresses = _OUTSIDE_ADDRESS.findall("".join(_MARKUP.findall(page)) + self._stylesheet)
         return tuple(Note("notice.lost_picture", {"address": address}) for address in dict.fromkeys(addresses))
-
-
-def _age(visit: Visit) -> str | None:
-    """As the roster gives it, or else in whole years on the day of the visit."""
-    patient, day = visit.patient, visit.date
-    if not patient or patient.age or not (born := patient.birth_date):
-        return patient.age if patient else None
-    years = day.year - born.year - ((day.month, day.day) < (born.month, born.day))
-    return str(years) if years > 0 else None
-
-
-def _shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most - 1]}…"
-
-
-def _name_of(visit: Visit) -> str:
-    return f"{visit.label} ({visit.date})"
 
 
 def _no_font(error: MissingGlyphsError) -> Note:
