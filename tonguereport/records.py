@@ -244,6 +244,11 @@ class Capture:
         return visit_key(self.filing.date, self.patient_id, self.photo.sha256)
 
     @property
+    def finding(self) -> str:
+        """The physician's finding where there is one, and otherwise the model's or the reason that it has none."""
+        return self.review.finding if self.review else self.assessment.finding or self.assessment.status
+
+    @property
     def struck(self) -> tuple[int, ...]:
         """The regions that a physician struck, if they are still the ones drawn."""
         return self.review.struck if self.review and self.review.model == self.model.sha256 else ()
@@ -306,8 +311,6 @@ class Report:
     id: str
     files: Mapping[str, bytes] = field(repr=False)
     failure: Note | None = None
-    #: Each format's name in the archive, for a report that came from there.
-    stored: Mapping[str, str] = field(default_factory=dict)
     #: What is worth knowing and cost no file, such as a picture that a template could not load.
     notices: tuple[Note, ...] = ()
 

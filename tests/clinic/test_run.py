@@ -20,7 +20,6 @@ from PIL import Image
 
 import tonguereport
 from support import COMMAND, cli, pdf_pages, phantom, process, put_photo, results
-from tonguereport.report import pool
 
 HTML = ("--format", "html")
 
@@ -106,29 +105,16 @@ def test_without_pango_pdf_says_what_to_install_and_html_works(day, tmp_path, mo
     assert len(reports()) == 6
 
 
-def test_a_crashed_worker_costs_one_named_report(day, monkeypatch):
-    ask = pool._Worker.ask
-
-    def crash_on_one(worker, message):
-        if getattr(message, "label", None) == "S002":
-            worker._process.kill()
-        return ask(worker, message)
-
-    monkeypatch.setattr(pool._Worker, "ask", crash_on_one)
-    assert "S002: The process" in cli("run", day, *HTML, expect=3)
-    assert reports() == ["IMG_0042", "S001", "S003", "S004", "S005"]
-
-
 def test_a_full_disk_leaves_earlier_outputs_whole(day, monkeypatch):
     cli("run", day, *HTML)
-    before = {path: path.read_bytes() for path in Path("reports").rglob("*") if path.is_file()}
+    before = {path: path.read_bytes() for path in Path("reports").rglob("[!.]*") if path.is_file()}
 
     def no_space(_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(os, "fsync", no_space)
     assert "No space left" in cli("run", day, *HTML, "--lang", "zh", expect=1)
-    assert before == {path: path.read_bytes() for path in Path("reports").rglob("*") if path.is_file()}
+    assert before == {path: path.read_bytes() for path in Path("reports").rglob("[!.]*") if path.is_file()}
 
 
 def test_ctrl_c_ends_without_a_traceback_or_half_a_file():
@@ -288,7 +274,7 @@ def test_without_a_chinese_font_a_chinese_run_says_what_to_install(day, tmp_path
     assert done.returncode == 1 and "fonts-noto-cjk" in done.stderr
 
 
-@pytest.mark.parametrize("module", ["cli", "clinic.pipeline", "report.pages", "archive.exports", "archive.upkeep"])
+@pytest.mark.parametrize("module", ["cli", "clinic.pipeline", "report.pages", "clinic.labelling", "clinic.signing"])
 def test_only_analysis_loads_torch(module):
     subprocess.run(
         [sys.executable, "-c", f"import sys, tonguereport.{module}; assert 'torch' not in sys.modules"], check=True

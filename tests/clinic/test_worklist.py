@@ -1,16 +1,15 @@
-"""The worklist and its review page, in Chromium."""
+"""The worklist, in Chromium."""
 
-import json
 from dataclasses import replace
-from pathlib import Path
 
-from support import DATE, MODEL, cli, made_up_capture, pdf_pages, results
+from support import DATE, MODEL, cli, made_up_capture
 from tonguereport.common.options import Options
 from tonguereport.records import Patient, Visit
+from tonguereport.report.day import Day, Row
 from tonguereport.report.figures import thumbnail
 from tonguereport.report.look import Look
 from tonguereport.report.outbox import Outbox
-from tonguereport.report.worklist import Day, Row, publish
+from tonguereport.report.worklist import publish
 
 
 def shown(page):
@@ -52,47 +51,9 @@ def test_three_thousand_rows(page, tmp_path):
         for number in range(3000)
     ]
     day = Day([Row(Visit((one,)), picture, {}) for one in captures], [one.photo for one in captures], MODEL, [], {})
-    publish(day, Look.of(Options()), Outbox(tmp_path, None), combined=False)
+    publish(day, Look.of(Options()), Outbox(tmp_path), "worklists/kept", combined=False)
     page.goto((tmp_path / "index.html").as_uri())
     page.select_option("[name=date]", "2027-01-02")
     assert len(shown(page)) == 1000
     page.fill("[name=search]", "p2998 <b>{{7*7}}")
     assert shown(page) == ["P2998"]
-
-
-def test_a_physician_reviews_and_an_assistant_assigns(page, day, tmp_path):
-    with (day / "patients.csv").open("a", encoding="utf-8") as roster:
-        roster.write("S006,</script>Late,F,40,Example A,2027-01-02,\n")
-    run = ("run", day, "--archive", "archive", "--date", "2027-01-02")
-    cli(*run)
-    page.goto((tmp_path / "reports/index.html").as_uri())
-    page.click("tr[data-patient=S001] .review button")
-    page.keyboard.type("Dr Chen\nl2tPressed by a denture.\n")
-    page.keyboard.press("ArrowRight")
-    page.keyboard.type("u")
-    page.keyboard.press("Escape")
-    page.click("tr[data-patient='IMG_0042.jpg'] .review button")
-    page.select_option("#assign", label="S006 · </script>Late · 2027-01-02")
-
-    page.reload()
-    assert page.inner_text("tr[data-patient=S001] .review") == "Draft: Tooth-marked, light"
-    with page.expect_download() as download:
-        page.click("#filters .save")
-    download.value.save_as(tmp_path / "reports/inbox" / download.value.suggested_filename)
-    assert "Saved, not yet recorded" in page.inner_text("tr[data-patient=S001] .review")
-
-    assert "Recorded 3 decisions" in cli(*run)
-    assert "Recorded" not in cli(*run)
-    found = results()
-    assert (found["IMG_0042.jpg"]["patient_id"], found["IMG_0042.jpg"]["matched_by"]) == ("S006", "assignment")
-    assert found["S002.jpg"]["review"]["finding"] == "unassessable"
-    assert (found["S001.jpg"]["review"]["struck"], found["S001.jpg"]["review"]["note"]) == (
-        [2],
-        "Pressed by a denture.",
-    )
-    (text,) = pdf_pages(Path("reports", found["S001.jpg"]["report"]["pdf"]).read_bytes())
-    assert text.index("Physician's conclusion") < text.index("Model's finding")
-    assert not list(Path("reports").glob("*/IMG_0042*"))
-    page.reload()
-    assert page.inner_text("tr[data-patient=S001] .review") == "Recorded: Tooth-marked, light (Dr Chen)"
-    assert json.loads(page.evaluate("JSON.stringify(localStorage)")) == {}

@@ -1,132 +1,85 @@
-"""Checking the archive, copying it, and erasing a patient from it."""
+"""Checking the archive and copying it. Neither needs to write to it, or keeps a writer waiting for long."""
 
 import re
-import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
+from tonguereport.archive import format1
+from tonguereport.archive.opening import OWN_NAMES, create_private_folder
+from tonguereport.archive.store import DATABASE, Store, digest_of
+from tonguereport.common.errors import ArchiveError
+from tonguereport.common.files import SYSTEM_FILES, is_empty, move, write_whole
+from tonguereport.records import Note
 
-from tonguereport.archive.catalogue import Catalogue, Issued
-from tonguereport.archive.listing import by_photo_hash
-from tonguereport.archive.store import DATABASE, OWN_NAMES, Record, Store, create_private_folder
-from tonguereport.common.errors import ArchiveError, InputError
-from tonguereport.common.files import write_whole
-from tonguereport.records import Capture
+_ASTRAY = """SELECT v.photo FROM versions v LEFT JOIN photos p ON p.photo = v.photo
+    WHERE v.id IN (SELECT max(id) FROM versions GROUP BY photo)
+    AND (p.version IS NOT v.id OR p.patient_id IS NOT v.patient_id OR p.date IS NOT v.date)"""
 
 
-@dataclass(frozen=True)
-class Erasure:
-    """`elsewhere` describes the copies and mentions that erasing cannot reach."""
-
-    photos: int
-    records: int
-    elsewhere: list[str]
+def count_records(store: Store) -> int:
+    table = "records" if store.format == 1 else "seals"
+    return int(store.value("SELECT seq FROM sqlite_sequence WHERE name = ?", table) or 0)
 
 
 def find_damage(store: Store) -> Iterator[str]:
-    yield from (f"database: {text}" for (text,) in store.database.execute("PRAGMA integrity_check") if text != "ok")
-    expected = 1
-    for record in store.select("1 ORDER BY id"):
-        yield from _missing_records(expected, record.id)
-        if record != record.sealed():
-            yield f"record {record.id} ({record.kind} of photo {record.photo}) was altered"
-        expected = record.id + 1
-    yield from _missing_records(expected, store.last_id() + 1)
-    named = store.named_files()
+    with closing(store.scratch_copy()) as copy:
+        yield from (f"database: {text}" for text in copy.column("PRAGMA integrity_check") if text != "ok")
+        yield from format1.find_damage(copy) if copy.format == 1 else _damaged_records(copy)
+        named = copy.named_files()
+    faults = {}
     for name in sorted(named):
         try:
             store.get(name)
         except (ArchiveError, OSError) as error:
-            yield str(error)
-    shelved = {store.shelf(name) for name in named}
+            faults[name] = str(error)
     strays = [path for path in store.folder.iterdir() if path.name not in OWN_NAMES]
-    strays += [path for path in store.folder.glob("files/**/*") if path not in shelved and not path.is_dir()]
+    shelved = [path for path in store.folder.glob("files/**/*") if not path.is_dir()]
     # Staging holds what a killed writer left, under a hash or a hidden temporary name.
     strays += [path for path in store.folder.glob("staging/[!.]*") if not re.fullmatch("[0-9a-f]{64}", path.name)]
-    yield from (f"stray file {path}" for path in sorted(strays))
-
-
-def _missing_records(first: int, stop: int) -> list[str]:
-    if stop <= first:
-        return []
-    return [f"record {first} is missing" if stop == first + 1 else f"records {first} to {stop - 1} are missing"]
+    named = store.named_files()  # Others may have added or erased some meanwhile.
+    strays += [path for path in shelved if (path.name not in named or path != store.shelf(path.name)) and path.exists()]
+    yield from (fault for name, fault in faults.items() if name in named)
+    yield from (f"stray file {path}" for path in sorted(strays) if not _is_clutter(path))
 
 
 def back_up(store: Store, target: Path) -> int:
-    """Copy the archive as it stood at one moment, even while a run is writing. Returns the number of files."""
-    if target.resolve().is_relative_to(store.folder.resolve()) or (target.exists() and any(target.iterdir())):
-        raise ArchiveError(f"A backup needs a new or empty folder outside the archive, and {target} is not one.")
+    """Copy the archive as it stood at one moment, even while others write. Returns the number of files."""
+    if target.resolve().is_relative_to(store.folder.resolve()) or not is_empty(target):
+        raise ArchiveError(Note("error.backup_folder", {"folder": str(target)}))
     create_private_folder(target)
     # The database takes its name last, so that an unfinished backup cannot pass for an archive.
-    unfinished = (target / DATABASE).replace(target / "unfinished-backup")
-    with closing(sqlite3.connect(unfinished)) as database:
-        store.database.backup(database)
-        copy = Store(target, database)
+    unfinished = move(target / DATABASE, target / "unfinished-backup")
+    with closing(Store(target, unfinished)) as copy:
+        store.copy_database(copy)
         names = copy.named_files()
     for name in names:
         write_whole(copy.shelf(name), store.get(name))
-    unfinished.replace(target / DATABASE)
+    move(unfinished, target / DATABASE)
     return len(names)
 
 
-def to_erase(catalogue: Catalogue, patient_id: str | None, photo: str | None) -> list[Capture]:
-    """The photos that erasing would remove. A patient whose photos were all refiled has none, but still has records."""
-    captures = list(catalogue.captures(patient_id)) if patient_id else by_photo_hash(catalogue, photo or "")
-    if not captures and not any(catalogue.store.select("patient = ?", patient_id)):
-        raise InputError(f"The archive has no {'patient' if patient_id else 'photo'} {patient_id or photo!r}.")
-    return captures
+def _damaged_records(store: Store) -> Iterator[str]:
+    yield from (f"before the upgrade, {text}" for text in store.column("SELECT description FROM old_damage"))
+    expected = 1
+    for number in (*store.column("SELECT id FROM seals ORDER BY id"), count_records(store) + 1):
+        yield from format1.missing_records(expected, number)
+        expected = number + 1
+    tables = store.column("SELECT name FROM sqlite_master WHERE type = 'table'")
+    for kind in store.column("SELECT DISTINCT kind FROM seals WHERE kind != 'erased'"):
+        if kind not in tables:
+            yield f"the table {kind} is missing"
+            continue
+        lost = store.column(f"SELECT id FROM seals WHERE kind = ? AND id NOT IN (SELECT id FROM {kind})", kind)
+        yield from (f"record {number} is missing" for number in lost)
+        with store.connection() as database:
+            for row in database.execute(f"SELECT t.*, recorded, digest FROM {kind} t LEFT JOIN seals USING (id)"):
+                values = dict(row)
+                if values.pop("digest") != digest_of(values):
+                    yield f"record {row['id']} (of {kind}) was altered"
+    yield from (f"the filing of photo {photo} was altered" for photo in store.column(_ASTRAY))
 
 
-def erase(catalogue: Catalogue, patient_id: str | None, captures: list[Capture]) -> Erasure:
-    """Remove these photos, every record of them or of the patient, and every report that shows one of them."""
-    store, photos = catalogue.store, [str(one.photo.sha256) for one in captures]
-    doomed = {record.id: record for photo in photos for record in store.select("photo = ?", photo)}
-    doomed |= {record.id: record for record in store.select("patient = ?", patient_id)}
-    reports = {record.body for record in doomed.values() if record.kind == "report"}
-    for body in reports:
-        report = msgspec.json.decode(body, type=Issued)
-        for photo in (*report.photos, *report.history):
-            doomed |= {record.id: record for record in store.select("photo = ? AND body = ?", photo, body)}
-    elsewhere = _copies(store, list(doomed.values()), captures)
-    store.unshelve({name for record in doomed.values() for name in record.files.split()})
-    with store.transaction():
-        for record in doomed.values():
-            # A blank keeps the numbering whole, so that a record removed in any other way still shows.
-            store.write(Record(record.id, "erased", None, None, None, None, record.recorded[:4], "{}", ""))
-        for photo in photos:
-            store.add("barred", {}, photo)
-            store.database.execute("DELETE FROM outdated WHERE photo = ?", (photo,))
-        store.add("erasure", {"photos": len(photos), "records": len(doomed)})
-    store.settle()
-    store.database.execute("VACUUM")
-    return Erasure(len(photos), len(doomed), elsewhere + (_mentions(store, patient_id) if patient_id else []))
-
-
-def _copies(store: Store, doomed: list[Record], captures: list[Capture]) -> list[str]:
-    places = [f"the original photo {one.photo.file}, in its photo folder" for one in captures]
-    for record in (record for record in doomed if record.kind == "report"):
-        report = msgspec.json.decode(record.body, type=Issued)
-        places += [str(Path(report.out, f"reports-{record.date}", f"{report.stem}.{kind}")) for kind in report.files]
-        places.append(f"the worklists, results, ledgers and review pictures in {report.out}")
-    for record in (*doomed, *store.select("kind = 'copy' AND patient IS NULL")):
-        if record.kind == "copy":
-            places.append(f"what was exported to {msgspec.json.decode(record.body)['folder']}")
-    if any(record.kind in ("review", "assignment") for record in doomed):
-        folders = (msgspec.json.decode(record.body)["folder"] for record in store.select("kind = 'inbox'"))
-        places += [f"files of decisions in {folder}" for folder in folders]
-    return [*dict.fromkeys(places), "rosters, printouts and backups of the archive"]
-
-
-def _mentions(store: Store, patient_id: str) -> list[str]:
-    """Photos that stay, but whose file name or recorded conflict has the id in it."""
-    token = re.compile(rf"(?<![A-Za-z0-9]){re.escape(patient_id)}(?![A-Za-z0-9])")
-    mentions = {}
-    for record in store.select("kind = 'capture' AND instr(body, ?)", patient_id):
-        capture = msgspec.json.decode(record.body, type=Capture)
-        conflict = capture.filing.conflict.values if capture.filing.conflict else {}
-        if token.search(" ".join(map(str, [capture.photo.file, conflict.get("id", ""), conflict.get("ids", "")]))):
-            mentions[record.photo] = f"the archived photo {str(record.photo)[:12]} ({capture.photo.file}) names this id"
-    return list(mentions.values())
+def _is_clutter(path: Path) -> bool:
+    """What Explorer and the Finder leave in a folder that someone has looked at."""
+    return path.name.lower() in SYSTEM_FILES or path.name.startswith("._")

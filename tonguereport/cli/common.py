@@ -2,18 +2,23 @@
 
 import datetime
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from enum import IntEnum
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from tonguereport.common.messages import Translator
-from tonguereport.common.options import choices
+from tonguereport.common.options import Options, choices
 from tonguereport.common.progress import Progress
 
+if TYPE_CHECKING:
+    from tonguereport.archive.opening import Access
+    from tonguereport.clinic.clinic import Clinic
+
 T = TypeVar("T")
+Day = datetime.date | None
 
 
 class ExitCode(IntEnum):
@@ -34,13 +39,76 @@ def date(text: str) -> datetime.date:
 
 PATH = click.Path(path_type=Path, readable=False)
 
+
+def _remembered(context: click.Context, option: click.Parameter, value: T) -> T:
+    """The error handler needs these options, whichever command was given them."""
+    context.meta[f"tonguereport.{option.name}"] = value
+    return value
+
+
+def language_of(context: click.Context) -> str:
+    from tonguereport.common.settings import language_in
+
+    return context.meta.get("tonguereport.lang") or language_in(context.meta.get("tonguereport.settings"))
+
+
 settings_option = click.option(
-    "--settings", type=PATH, envvar="TONGUEREPORT_SETTINGS", help="The clinic's settings [./tonguereport.toml]."
+    "--settings",
+    type=PATH,
+    envvar="TONGUEREPORT_SETTINGS",
+    callback=_remembered,
+    help="The clinic's settings [./tonguereport.toml].",
 )
 archive_option = click.option("--archive", type=PATH, envvar="TONGUEREPORT_ARCHIVE", help="The archive's folder.")
-lang_option = click.option("--lang", type=click.Choice(choices("lang")), help="The language [en].")
+lang_option = click.option(
+    "--lang", type=click.Choice(choices("lang")), callback=_remembered, help="The language [en]."
+)
 model_option = click.option("--model", metavar="default|paper|FILE", help="The model [default].")
 device_option = click.option("--device", metavar="auto|cpu|cuda|cuda:N|mps", help="Where the networks run [auto].")
+new_folder_option = click.option("--out", type=PATH, required=True, help="A new or empty folder.")
+
+
+def location(command: Callable[..., None]) -> Callable[..., None]:
+    return archive_option(settings_option(command))
+
+
+def period(command: Callable[..., None]) -> Callable[..., None]:
+    command = click.option("--to", "last", type=date, help="The last visit date.")(command)
+    return click.option("--from", "first", type=date, help="The first visit date.")(command)
+
+
+def selection(command: Callable[..., None]) -> Callable[..., None]:
+    return click.option("--patient", metavar="ID", help="One patient's photos.")(period(command))
+
+
+def opened(access: "Access", archive: Path | None = None, settings: Path | None = None, **given: Any) -> "Clinic":
+    """The clinic of an archive's command. Looking into an archive that is named needs no settings."""
+    from tonguereport.clinic.clinic import Clinic
+
+    if archive and access in ("read", "as_is") and not given:
+        return Clinic(Options(archive=archive), access)
+    from tonguereport.common.settings import options_from
+
+    return Clinic(options_from(settings, archive=archive, **given), access)
+
+
+def user() -> str:
+    """Who gave the command, for the archive's log. The suffix keeps it apart from the station's accounts."""
+    import getpass
+
+    try:
+        return f"{getpass.getuser()} (command line)"
+    except (KeyError, OSError, ImportError):
+        return "command line"
+
+
+def print_json(value: object) -> None:
+    """In ASCII, which survives any code page that a shell's redirection may assume."""
+    import json
+
+    import msgspec
+
+    click.echo(re.sub(r"[^\x00-\x7e]+", lambda run: json.dumps(run[0])[1:-1], msgspec.json.encode(value).decode()))
 
 
 def progress_bars(say: Translator) -> Progress:

@@ -7,15 +7,20 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from jinja2 import Template
+
 from tonguereport.analysis.modelfile import SHIPPED, load_model
-from tonguereport.archive.store import DATABASE, open_store
+from tonguereport.archive.store import DATABASE
+from tonguereport.archive.upkeep import count_records
+from tonguereport.clinic.admission import roster_in
+from tonguereport.clinic.clinic import Clinic
 from tonguereport.common.errors import OutputError, TongueReportError
 from tonguereport.common.files import require_writable, write_whole
+from tonguereport.common.messages import Translator
 from tonguereport.common.options import Options
 from tonguereport.common.resources import TEMPLATES
 from tonguereport.common.settings import FILE_NAME
-from tonguereport.intake.roster import read_roster
-from tonguereport.report.look import Look
+from tonguereport.records import Note
 from tonguereport.report.pages import ReportMaker
 
 _ROSTER_HEADINGS = {
@@ -36,7 +41,9 @@ class Check:
 
 def write_starter_files(folder: Path, lang: str) -> dict[Path, bool]:
     """Write the settings and an empty roster. Returns whether each was written: existing files are left alone."""
-    settings = (TEMPLATES / FILE_NAME).read_text(encoding="utf-8").replace("lang = 'en'", f"lang = '{lang}'")
+    settings = Template((TEMPLATES / FILE_NAME).read_text(encoding="utf-8"), keep_trailing_newline=True).render(
+        t=Translator(lang)
+    )
     contents = {folder / FILE_NAME: settings.encode(), folder / "patients.xlsx": _empty_roster(lang)}
     return {path: not path.exists() and bool(write_whole(path, content)) for path, content in contents.items()}
 
@@ -60,49 +67,55 @@ def _empty_roster(lang: str) -> bytes:
 
 
 def run_checks(options: Options) -> Iterator[Check]:
-    checks: dict[str, Callable[[], str]] = {
-        "PDF and fonts": partial(_pdf, options),
-        **{f"Model {name}": partial(_model, name) for name in dict.fromkeys((*SHIPPED, options.model))},
-        "Device": partial(_device, options.device),
-        "Output folder": partial(_folder, Path(options.out)),
+    say = Translator(options.lang)
+    checks: dict[str, Callable[[], Note]] = {
+        say("doctor.pdf"): partial(_pdf, options),
+        **{say("doctor.model", name=name): partial(_model, name) for name in dict.fromkeys((*SHIPPED, options.model))},
+        say("doctor.device"): partial(_device, options.device),
+        say("doctor.out"): partial(_folder, Path(options.out)),
     }
     if options.archive:
-        checks["Archive"] = partial(_archive, Path(options.archive))
-    if roster := options.roster:
-        checks["Roster"] = lambda: f"{len(read_roster(Path(roster)).entries)} rows in {roster}"
+        checks[say("doctor.archive")] = partial(_archive, options, Path(options.archive))
+    if options.roster:
+        checks[say("doctor.roster")] = partial(_roster, options, Path(options.roster))
     for name, check in checks.items():
         try:
-            yield Check(name, True, check())
+            yield Check(name, True, say(check()))
+        except OutputError as error:
+            yield Check(name, False, f"{error.said(say)} {say('doctor.other_folder')}")
         except TongueReportError as error:
-            yield Check(name, False, str(error))
+            yield Check(name, False, error.said(say))
 
 
-def _pdf(options: Options) -> str:
-    ReportMaker(Look.of(replace(options, lang="zh")), ["pdf"])
-    return "Pango works, and the fonts cover English and Chinese"
+def _pdf(options: Options) -> Note:
+    ReportMaker(Clinic(replace(options, lang="zh")).look, ["pdf"])
+    return Note("doctor.pdf_works")
 
 
-def _model(name: str | Path) -> str:
-    return f"intact, identity {load_model(name).info().sha256[:12]}"
+def _model(name: str | Path) -> Note:
+    return Note("doctor.intact", {"identity": load_model(name).info().sha256[:12]})
 
 
-def _device(name: str) -> str:
+def _device(name: str) -> Note:
     from tonguereport.analysis.device import choose_device
 
-    return f"{name} selects {choose_device(name)}"
+    return Note("doctor.selects", {"name": name, "device": str(choose_device(name))})
 
 
-def _folder(folder: Path) -> str:
+def _folder(folder: Path) -> Note:
     """Checks the nearest folder that exists, so that a check leaves nothing behind."""
-    try:
-        require_writable(next(path for path in (folder.absolute(), *folder.absolute().parents) if os.path.exists(path)))
-    except OutputError as error:
-        raise OutputError(f"{error} Choose another folder, or give this user the right to write there.") from error
-    return f"{folder} can be written"
+    existing = (path for path in (folder.absolute(), *folder.absolute().parents) if os.path.exists(path))
+    require_writable(next(existing, folder))  # On a missing drive there is none.
+    return Note("doctor.writable", {"folder": str(folder)})
 
 
-def _archive(folder: Path) -> str:
+def _archive(options: Options, folder: Path) -> Note:
+    _folder(folder)
     if not os.path.exists(folder / DATABASE):
-        return f"{_folder(folder)}, and the first run will create the archive"
-    with open_store(folder, "read") as store:
-        return f"{store.last_id()} records, and {_folder(folder)}"
+        return Note("doctor.new_archive", {"folder": str(folder)})
+    with Clinic(options, "as_is") as clinic:
+        return Note("doctor.records", {"count": count_records(clinic.store), "folder": str(folder)})
+
+
+def _roster(options: Options, path: Path) -> Note:
+    return Note("doctor.rows", {"count": len(roster_in(options, path).entries), "file": str(path)})

@@ -1,75 +1,156 @@
-"""Issuing reports: rendered, or taken from the archive if nothing changed, then kept and written out."""
+"""Issuing reports: rendered or taken from the archive, then kept and written out. Also recalling the wrong ones."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
-from tonguereport.archive.keeper import Keeper
+from tonguereport.archive import reports, visits
+from tonguereport.archive.reports import Issued
+from tonguereport.clinic.clinic import Clinic
+from tonguereport.clinic.editions import Edition, Plan, Planner, flags_of
 from tonguereport.common.batches import mapped_ahead
-from tonguereport.common.verdict import verdict_of
+from tonguereport.common.files import printable
 from tonguereport.records import Note, Report, Visit
+from tonguereport.report import kept_worklists
+from tonguereport.report.day import Row
 from tonguereport.report.figures import thumbnail
-from tonguereport.report.look import Look
-from tonguereport.report.outbox import Outbox, file_stem
-from tonguereport.report.pool import RenderPool
-from tonguereport.report.worklist import Row
+from tonguereport.report.outbox import Outbox
 
-_NO_REPORT = Report("", {})
+_NOTHING = Report("", {})
 
 
-@dataclass(frozen=True)
 class Issuer:
-    """`for_review` also writes the large pictures that the worklist's review page shows."""
+    """One job's issuing. `photos` is the folder that the job reads, if it reads one."""
 
-    look: Look
-    formats: tuple[str, ...]
-    pool: RenderPool
-    keeper: Keeper
-    outbox: Outbox
-    for_review: bool = False
+    def __init__(self, clinic: Clinic, photos: Path | None = None) -> None:
+        self._clinic = clinic
+        self.outbox = Outbox(Path(clinic.options.out), photos)
+        self.planner = Planner(clinic, self.outbox)
+        self._place = printable(str(self.outbox.folder.resolve()))
 
-    def issue(self, visits: Iterable[Visit]) -> Iterator[Row]:
-        rendered = self.pool.render((visit, self._known(visit)) for visit in visits)
-        for visit, report, small in mapped_ahead(_with_thumbnail, rendered, threads=1):
-            names = {}
-            if report.files:
-                self.keeper.keep_report(visit, report, file_stem(visit), self.outbox.folder, self.look.lang)
-                names = self.outbox.save(visit, report)
-            light = Visit(tuple(one.without_pictures() for one in visit.captures))
-            yield Row(light, small, names, report.failure, self._pictures(visit))
+    def issue(self, plans: Iterable[Plan]) -> Iterator[Row]:
+        for plan, made, small in mapped_ahead(_with_thumbnail, self._rendered(plans), threads=1):
+            yield self._finish(plan, made, small)
 
-    def bring_up_to_date(self, rows: Sequence[Row]) -> list[Note]:
-        """Reissue other visits that decisions or refiled photos have outdated, and withdraw what is now wrong."""
-        reissued = list(
-            self.issue(self.keeper.outdated({one.photo.sha256 for row in rows for one in row.visit.captures}))
-        )
-        for report in self.keeper.withdrawn():
-            self.outbox.withdraw_copies(Path(report.out), report.date, report.stem, report.files, report.patient_id)
-        self.outbox.remove_stale([(row.visit, row.reports.keys()) for row in (*rows, *reissued)])
-        if (
-            self.formats
-            and not any(row.failure for row in reissued)
-            and not any(one.is_fault for one in self.outbox.notices)
-        ):
-            self.keeper.mark_up_to_date()
-        notices = [Note("notice.reissued", {"file": name}) for row in reissued for name in row.reports.values()]
-        return notices + [row.failure for row in reissued if row.failure]
+    def issue_now(self, key: str) -> Row | None:
+        """One archived visit's reports, ahead of any batch."""
+        if (plan := self.planner.of_visit(key)) is None:
+            return None
+        made = [self._clinic.renderer.make(edition.visit) if edition.to_make else _NOTHING for edition in plan.editions]
+        return self._finish(plan, made, None)
 
-    def _known(self, visit: Visit) -> Report | None:
-        if not self.formats or not visit.readable:
-            return _NO_REPORT
-        return self.keeper.issued(visit, self.look.report_id, self.formats)
+    def recall(self) -> None:
+        """Remove withdrawn and amended reports from every folder that they went to."""
+        store, others = self._clinic.store, dict[str, Outbox]()
+        for report in reports.recalled(store):
+            elsewhere = [folder for folder in reports.folders(store, report.number) if folder != self._place]
+            outboxes = [self.outbox, *(others.setdefault(folder, Outbox(Path(folder))) for folder in elsewhere)]
+            before = sum(map(_held_open, outboxes))
+            for outbox in outboxes:
+                # An unidentified report was not wrong, only incomplete.
+                wrong = report.state == "withdrawn" and report.patient is not None
+                outbox.recall(report.date, report.stem, report.files.values(), wrong)
+            if sum(map(_held_open, outboxes)) == before:
+                reports.end_recall(store, report.number)
+        for folder, outbox in others.items():
+            kept_worklists.renew(outbox, self._clinic.look, [], archived=False, combine=False)
+            named = (
+                replace(note, values={**note.values, "file": f"{folder}/{note.values['file']}"})
+                for note in outbox.notices
+            )
+            self.outbox.notices += named
 
-    def _pictures(self, visit: Visit) -> dict[str, tuple[str, Sequence[int]]]:
-        pictures: dict[str, tuple[str, Sequence[int]]] = {}
-        for capture in visit.readable if self.for_review else ():
-            photo, exhibit = str(capture.photo.sha256), capture.assessment.exhibit
-            assert exhibit
-            name = f"{self.outbox.day_folder(visit.date)}/pictures/{photo[:12]}_{capture.model.sha256[:6]}.jpg"
-            pictures[photo] = self.outbox.write(name, exhibit.picture), exhibit.window
-        return pictures
+    def reissue(self) -> tuple[list[Row], list[int]]:
+        """Issue the visits that wait for it. Returns their rows, and the stamps of those that are done."""
+        self.recall()
+        waiting, before = visits.outdated(self._clinic.store), set(self.outbox.touched)
+        rows = list(self.issue(filter(None, map(self.planner.of_visit, waiting))))
+        self.recall()
+        written = {name for row in rows for name in row.reports.values()} & (self.outbox.touched - before)
+        self.outbox.notices += [Note("notice.reissued", {"file": name}) for name in sorted(written)]
+        failed = {row.visit.key for row in rows if row.failure}
+        return rows, [stamp for key, stamp in waiting.items() if key not in failed and self._clinic.options.formats]
+
+    def tidy(self, rows: Sequence[Row]) -> None:
+        """Without an archive, the ledgers of all days are what tells of a report that has become wrong."""
+        self.outbox.remove_stale([(row.visit, row.reports.keys()) for row in rows], not self._clinic.has_archive)
+
+    def _rendered(self, plans: Iterable[Plan]) -> Iterator[tuple[Plan, list[Report]]]:
+        started: deque[Plan] = deque()
+
+        def jobs() -> Iterator[tuple[Visit, Report | None]]:
+            for plan in plans:
+                started.append(plan)
+                yield plan.visit, _NOTHING  # It announces the plan, which may have no edition.
+                yield from ((edition.visit, None if edition.to_make else _NOTHING) for edition in plan.editions)
+
+        results = self._clinic.renderer.render(jobs())
+        for _ in results:
+            plan = started.popleft()
+            yield plan, [report for _, report in islice(results, len(plan.editions))]
+
+    def _finish(self, plan: Plan, made: Sequence[Report], small: bytes | None) -> Row:
+        names = [self._save(plan, edition, report) for edition, report in zip(plan.editions, made, strict=True)]
+        self.outbox.notices += [note for report in made for note in report.notices if note not in self.outbox.notices]
+        failure = next((report.failure for report in made if report.failure), None)
+        light = replace(plan.visit, captures=tuple(capture.without_pictures() for capture in plan.visit.captures))
+        signed = names[0] if len(names) > 1 else {}
+        return Row(light, small, names[-1] if names else {}, failure, signed, flags_of(plan.standing))
+
+    def _save(self, plan: Plan, edition: Edition, report: Report) -> Mapping[str, str]:
+        if not self._clinic.has_archive:
+            return self.outbox.save(edition.visit, report.files, edition.stem) if report.files else edition.placed
+        store = self._clinic.store
+        with store.transaction():
+            if not plan.holds(store, edition):
+                visits.mark_outdated(store, plan.visit.key)
+                return {}
+            stored = self._keep(plan, edition, report) if report.files else edition.stored
+            for number in {issued.number for issued in stored.values()}:
+                reports.add_folder(store, number, self._place)
+        files = {kind: store.get(issued.files[kind]) for kind, issued in stored.items()}
+        # This turn writes nothing to the archive. It keeps a withdrawal from slipping in ahead of the file.
+        with store.transaction():
+            return self.outbox.save(edition.visit, files, edition.stem) if files and plan.holds(store, edition) else {}
+
+    def _keep(self, plan: Plan, edition: Edition, report: Report) -> dict[str, Issued]:
+        """Store what was made, unless another process was first."""
+        store, formats, visit = self._clinic.store, self._clinic.options.formats, edition.visit
+        if edition.signature:
+            stored = reports.latest_by_format(reports.of_signature(store, edition.signature), formats)
+        else:
+            same = [issued for issued in reports.preliminary(store, visit.key, plan.basis) if issued.id == report.id]
+            stored = reports.latest_by_format(same, formats)
+        if files := {kind: store.put(content) for kind, content in report.files.items() if kind not in stored}:
+            history = [capture.photo.sha256 for earlier in visit.earlier for capture in earlier.captures]
+            making = replace(self.planner.making, basis=plan.basis)
+            number = reports.add(store, visit, report.id, edition.stem, files, making, edition.signature, history)
+            stored |= dict.fromkeys(files, reports.by_number(store, number))
+            for capture in visit.readable if edition.signature else ():
+                for amended in (
+                    issued for issued in reports.of_photo(store, capture.photo.sha256) if issued.superseded
+                ):
+                    reports.recall(store, amended.number)
+        return stored
 
 
-def _with_thumbnail(rendered: tuple[Visit, Report]) -> tuple[Visit, Report, bytes | None]:
-    exhibit = verdict_of(rendered[0]).lead.assessment.exhibit
+def catch_up(clinic: Clinic, issuer: Issuer | None = None, issued: Sequence[Row] = ()) -> list[Note]:
+    """Reissue what decisions have outdated, and renew the worklists that name it or the rows just `issued`."""
+    issuer = issuer or Issuer(clinic)
+    rows, done = issuer.reissue()
+    newest = list({row.visit.key: row for row in (*issued, *rows)}.values())
+    issuer.tidy(newest)
+    kept_worklists.renew(issuer.outbox, clinic.look, newest, archived=True)
+    visits.mark_up_to_date(clinic.store, done)
+    return [*issuer.outbox.notices, *(row.failure for row in newest if row.failure)]
+
+
+def _with_thumbnail(rendered: tuple[Plan, list[Report]]) -> tuple[Plan, list[Report], bytes | None]:
+    exhibit = rendered[0].exhibit
     return *rendered, thumbnail(exhibit) if exhibit else None
+
+
+def _held_open(outbox: Outbox) -> int:
+    return sum(note.name == "cannot_withdraw" for note in outbox.notices)

@@ -1,13 +1,32 @@
 """The public JSON form of a capture, as results.json, a PDF's attachment and the archive's listings give it."""
 
+import datetime
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import msgspec
 
 from tonguereport import __version__
-from tonguereport.common.messages import Translator
-from tonguereport.records import Capture, ModelInfo, Patient
+from tonguereport.common.messages import Translator, verbatim
+from tonguereport.records import (
+    Agreement,
+    Assessment,
+    Capture,
+    DateSource,
+    Filing,
+    Finding,
+    Grade,
+    Match,
+    ModelInfo,
+    Patient,
+    PhotoFile,
+    Region,
+    Review,
+    State,
+    Status,
+    Tongue,
+)
 
 FORMAT_VERSION = 1
 
@@ -52,3 +71,66 @@ def document(model: ModelInfo, entries: Iterable[Mapping[str, Any]], **more: Any
     # One capture a line keeps the file readable without spending a line on every coordinate.
     captures = b",\n".join(map(msgspec.json.encode, entries))
     return msgspec.json.encode(header)[:-1] + b',"captures":[\n' + captures + b"\n]}\n"
+
+
+class ListedModel(msgspec.Struct):
+    name: str
+    sha256: str
+    threshold: float
+    borderline: tuple[float, float]
+
+    def info(self) -> ModelInfo:
+        return ModelInfo(
+            self.name, self.sha256, self.threshold, self.borderline, Agreement(0, None, None, None, None, None)
+        )
+
+
+class Entry(msgspec.Struct):
+    """An entry of results.json, read back. The fields with defaults came after the first release."""
+
+    file: str
+    sha256: str | None
+    patient_id: str | None
+    patient_name: str | None
+    physician: str | None
+    matched_by: Match | None
+    conflict: str | None
+    visit_date: datetime.date
+    date_source: DateSource
+    status: Status
+    reason: str | None
+    reason_code: str | None
+    finding: Finding | None
+    borderline: bool | None
+    probability: float | None
+    grade: Grade | None
+    tongue: Tongue | None
+    regions: tuple[Region, ...]
+    review: Review | None
+    report: dict[str, str | None] | None
+    state: State = "preliminary"
+    suggestions: tuple[str, ...] = ()
+    model_sha256: str | None = None
+
+
+class Results(msgspec.Struct):
+    model: ListedModel
+    notices: list[str]
+    skipped: dict[str, int]
+    captures: list[Entry]
+
+
+def capture_from(listed: Entry, model: ModelInfo) -> Capture:
+    """As much of a capture as gives the same entry again."""
+    patient = Patient(listed.patient_id, listed.patient_name, physician=listed.physician) if listed.patient_id else None
+    conflict = verbatim("conflict", listed.conflict) if listed.conflict else None
+    reason = verbatim(str(listed.reason_code), listed.reason) if listed.reason else None
+    figures = listed.finding, listed.borderline, listed.probability, listed.grade
+    return Capture(
+        PhotoFile(listed.file, listed.sha256, listed.visit_date),
+        Filing(listed.visit_date, listed.date_source, patient, listed.matched_by, conflict, listed.suggestions),
+        Assessment(listed.status, reason, *figures, listed.tongue, listed.regions),
+        replace(model, sha256=listed.model_sha256 or model.sha256),
+        listed.review,
+        listed.state,
+    )

@@ -3,24 +3,49 @@
 import os
 import secrets
 import time
+from collections.abc import Iterable
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 from tonguereport.common.errors import OutputError
+from tonguereport.records import Note
 
 #: A folder that holds a file of this name is the product's own, and is never scanned for photos.
 OWN_FOLDER_MARK = ".tonguereport"
+#: What Explorer and the Finder leave behind, in lower case.
+SYSTEM_FILES = {".ds_store", "thumbs.db", "ehthumbs.db", "desktop.ini"}
 _PARTIAL = ".tonguereport-partial"
 _ABANDONED_AFTER_SECONDS = 3600
 _MOST_SPARE_NAMES = 20
+# A virus scanner or an indexer holds a new file for a moment, and Windows then refuses to rename it.
+_RETRY_SECONDS = (0.02, 0.05, 0.1, 0.2, 0.4)
 
 
 def make_folder(folder: Path) -> None:
     """Create the folder and its missing parents. Folders that exist keep their permissions."""
-    if not folder.is_dir():
-        make_folder(folder.parent)
-        folder.mkdir(0o700, exist_ok=True)
-        _share_with_group(folder, 0o700, 0o2070)
+    for missing in reversed(list(takewhile(lambda path: not path.is_dir(), (folder, *folder.parents)))):
+        # On Windows, 0o700 would replace the access list that the folder inherits with one for its owner alone.
+        missing.mkdir(0o700 if _has_modes() else 0o777, exist_ok=True)
+        _share_with_group(missing, 0o700, 0o2070)
+
+
+def is_empty(folder: Path) -> bool:
+    """Whether a folder is still to be made, or holds nothing of a user's."""
+    return not folder.exists() or (folder.is_dir() and {name.lower() for name in os.listdir(folder)} <= SYSTEM_FILES)
+
+
+def move(source: Path, target: Path) -> Path:
+    """Rename, over whatever is there, and wait a little for another program to let go of either file."""
+    for seconds in _RETRY_SECONDS:
+        with suppress(PermissionError):
+            return source.replace(target)
+        time.sleep(seconds)
+    return source.replace(target)
+
+
+def spare_names(path: Path) -> list[Path]:
+    return [path.with_stem(f"{path.stem} ({number})") for number in range(2, _MOST_SPARE_NAMES)]
 
 
 def require_writable(folder: Path) -> None:
@@ -31,10 +56,12 @@ def require_writable(folder: Path) -> None:
         probe.write_bytes(b"probe")
         probe.unlink()
     except OSError as error:
-        raise OutputError(f"Cannot write to the folder {folder}: {error.strerror}.") from error
+        raise OutputError(
+            Note("error.cannot_write_folder", {"folder": str(folder), "cause": str(error.strerror)})
+        ) from error
 
 
-def write_whole(path: Path, content: bytes) -> Path:
+def write_whole(path: Path, content: bytes, spares: Iterable[Path] | None = None) -> Path:
     """Write and return `path`, or a spare name beside it if another program holds the file open."""
     partial = _partial_in(path.parent)
     try:
@@ -44,15 +71,21 @@ def write_whole(path: Path, content: bytes) -> Path:
             file.flush()
             os.fsync(file.fileno())
         _share_with_group(partial, 0o600, 0o060)
-        for number in range(1, _MOST_SPARE_NAMES):
+        with suppress(PermissionError):
+            return move(partial, path)
+        for spare in spare_names(path) if spares is None else spares:
             with suppress(PermissionError):
-                return partial.replace(path if number == 1 else path.with_stem(f"{path.stem} ({number})"))
+                return partial.replace(spare)
         return partial.replace(path)
     except OSError as error:
-        raise OutputError(f"Cannot write {path}: {error.strerror}.") from error
+        raise cannot_write(path, error) from error
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def cannot_write(path: Path, error: OSError) -> OutputError:
+    return OutputError(Note("error.cannot_write", {"file": str(path), "cause": str(error.strerror)}))
 
 
 def sweep_partials(folder: Path) -> None:
@@ -72,8 +105,12 @@ def _partial_in(folder: Path) -> Path:
     return folder / f".{secrets.token_hex(8)}{_PARTIAL}"
 
 
+def _has_modes() -> bool:
+    return os.name == "posix"
+
+
 def _share_with_group(path: Path, owner_bits: int, group_bits: int) -> None:
-    if os.name != "posix":
+    if not _has_modes():
         return  # Windows hands the folder's access list down by itself.
     parent = path.parent.stat()
     # If the file cannot join the folder's group, its own group must not gain access instead.

@@ -32,10 +32,17 @@ class Translator:
         if isinstance(key, Note):
             return self(key.key, **key.values)
         section, name = key.split(".")
+        if section == "verbatim":
+            return str(values["text"])
         text = catalogue(self.language)[section][name]
         if isinstance(text, list):
             text = text[values["count"] != 1]  # Singular, then plural.
         return str(text.format(**values))
+
+
+def verbatim(name: str, text: str) -> Note:
+    """A message that has been put into words already."""
+    return Note(f"verbatim.{name}", {"text": text})
 
 
 english = Translator("en")

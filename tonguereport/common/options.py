@@ -34,7 +34,6 @@ class Options:
     pacs: Pacs | None = None
 
     archive: str | Path | None = None
-    inbox: str | Path | None = None
 
     clinic_name: str | None = None
     logo: str | Path | None = None
@@ -60,8 +59,6 @@ class Options:
             raise UsageError(f"date must be a datetime.date, not {self.date!r}.")
         if self.combined and "pdf" not in self.formats:
             raise UsageError(Note("error.combined_needs_pdf"))
-        if self.inbox and not self.archive:
-            raise UsageError("--inbox takes decisions into an archive, so it needs --archive.")
 
     @property
     def formats(self) -> tuple[str, ...]:

@@ -2,8 +2,10 @@
 
 import difflib
 import os
+import re
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args, get_origin, get_type_hints
 
@@ -27,6 +29,16 @@ def options_from(settings: Path | None, defaults: Mapping[str, Any] | None = Non
     return Options(**{**(defaults or {}), **stored, **given})
 
 
+def language_in(settings: Path | None) -> str:
+    """The language in which to say what is wrong, even if that is something else in this file."""
+    with suppress(OSError):
+        # The line is ASCII in every encoding but UTF-16, whose zeros are dropped.
+        content = (settings or Path(FILE_NAME)).read_bytes().replace(b"\0", b"")
+        if re.search(rb"""(?im)^[^\w#]*lang\s*=\s*['"]zh""", content):
+            return "zh"
+    return "en"
+
+
 def read_settings(path: Path) -> dict[str, Any]:
     """The file's options. Relative paths in it start from its own folder."""
     try:
@@ -35,6 +47,8 @@ def read_settings(path: Path) -> dict[str, Any]:
         raise _fault("settings_unreadable", path, cause=str(error.strerror)) from error
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise _fault("settings_syntax", path, cause=str(error)) from error
+    if "inbox" in stored:
+        raise InputError(Note("error.inbox"))
     # A stored date would file every later day's photos under that day.
     known = {name: kind for name, kind in get_type_hints(Options).items() if name != "date"}
     for name in (name for name in stored if name not in known):

@@ -79,7 +79,7 @@ def verdict_of(visit: Visit) -> Verdict:
     findings = {result.finding for result in results if result.finding}
     state = findings.pop() if len(findings) == 1 else "mixed" if findings else "retake" if readable else "unreadable"
     return Verdict(
-        state=state,  # type: ignore[arg-type]
+        state=state,
         lead=_lead(readable or visit.captures, assessed, standing[-1] if standing else None),
         assessed=assessed,
         borderline=bool(results) and all(result.borderline for result in results),
@@ -106,7 +106,11 @@ def _lead(captures: tuple[Capture, ...], assessed: tuple[Capture, ...], review: 
     if assessed:
         return min(assessed, key=lambda capture: (capture.review is not None, bool(capture.assessment.borderline)))
     # An underside was taken on purpose, so a failed top view says better what to do.
-    return min(reversed(captures), key=lambda capture: capture.assessment.reason == Note("retake.underside"))
+    return min(reversed(captures), key=lambda capture: _is_underside(capture.assessment.reason))
+
+
+def _is_underside(reason: Note | None) -> bool:
+    return reason is not None and reason.name == "underside"
 
 
 def _grades(grades: Iterable[Grade | None]) -> tuple[Grade, ...]:

@@ -81,8 +81,6 @@ class RenderPool:
     """Workers start when they are first needed, and stay warm until `close`. Any thread may call it."""
 
     def __init__(self, look: Look, formats: Sequence[str] = ()) -> None:
-        if isinstance(look, worker.Setup):
-            look, formats = look.look, look.formats
         self._workers = [_Worker(look, formats) for _ in range(min(usable_cores(), _MOST_WORKERS))]
         self._idle: LifoQueue[_Worker] = LifoQueue()
         for idle in self._workers:

@@ -5,7 +5,6 @@ import signal
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
@@ -18,12 +17,6 @@ if TYPE_CHECKING:
     from tonguereport.report.pages import ReportMaker
 
 _maker: Callable[[], "ReportMaker"]
-
-
-@dataclass(frozen=True)
-class Setup:
-    look: Look
-    formats: tuple[str, ...]
 
 
 def start(look: Look, formats: Sequence[str], lifeline: Any) -> None:
