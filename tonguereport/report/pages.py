@@ -43,7 +43,7 @@ class ReportMaker:
 
     def make(self, visit: Visit) -> Report:
         report_id = self._look.report_id(visit)
-        variables = variables_of(visit, self._say) | {"report_id": report_id}
+        variables: dict[str, Any] = {**variables_of(visit, self._say), "report_id": report_id}
         sheets = sheets_for(self._look, visit, variables["panels"])
         files: dict[str, bytes] = {}
         failure, page = None, ""
