@@ -7,20 +7,22 @@ from hypothesis import strategies as st
 from pytorch_grad_cam import GradCAM
 
 from support import analyser, assess, phantom
-from tonguereport.analysis import gradcam, rim
-from tonguereport.analysis.analyser import Analyser
+from tonguereport.analysis import rim
 from tonguereport.analysis.crops import Preprocessing, centre, crop_tongue
 from tonguereport.analysis.device import colour_planes, upload
-from tonguereport.analysis.findings import Reading, conclude
+from tonguereport.analysis.findings import conclude
 from tonguereport.analysis.gradcam import grad_cam
-from tonguereport.analysis.modelfile import Calibration, load_model
+from tonguereport.analysis.lean import lean_of
+from tonguereport.analysis.modelfile import Calibration
+from tonguereport.analysis.networks.markmap import EVEN_ODDS
+from tonguereport.analysis.outputs import Output, classify
 from tonguereport.analysis.quality import measure_quality
 from tonguereport.analysis.regions import likely_count, trace_regions
-from tonguereport.common.errors import SetupError
 from tonguereport.common.geometry import Window, filled, outlines
 from tonguereport.common.pictures import decode
 from tonguereport.intake.photos import Photo
 
+VIEWS = ("straight", "rim", "relief")
 MODELS = ("default", "paper")
 CALIBRATION = Calibration(1, 0, 0.5, 0.3, 0.7, heat_scale=1, mark_level=0.5, mark_softness=0.05, severe_threshold=0)
 
@@ -37,7 +39,9 @@ class _Split(torch.nn.Module):
         self.network, self.band, self.layer = network, band, torch.nn.Identity()
 
     def forward(self, images):
-        return self.network.head(self.layer(self.network.features(images.requires_grad_())), self.band).marked
+        return self.network.head(
+            self.layer(self.network.look(images.requires_grad_())[0].popitem()[1]), self.band
+        ).marked
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -45,7 +49,7 @@ def test_grad_cam_agrees_with_pytorch_grad_cam(model):
     own = analyser(model)
     batch = upload([centre(cropped(kind, own.preprocessing).layers) for kind in ("severe", "light")], own.device)
     images, band = colour_planes(batch).float(), batch[..., 3]
-    _, maps = grad_cam(own.classifier, images, band)
+    *_, maps = grad_cam(own.classifier, images, band, half=False)
     split = _Split(own.classifier, band)
     with GradCAM(split, [split.layer]) as reference:
         expected = reference(images.clone(), [lambda score: score] * 2)
@@ -91,7 +95,7 @@ def test_each_known_indentation_gets_a_region_of_its_own(kind, sides):
 def concluded(log_odds, cam, scale=1, view="rim"):
     tongue = phantom("clean")
     crop, photo = cropped("clean", Preprocessing(view, 1.25)), Photo(tongue.pixels, (720 * scale, 800 * scale))
-    return conclude(photo, outlines(tongue.mask)[0], crop, Reading(cam, log_odds, 1, None), CALIBRATION), crop
+    return conclude(photo, outlines(tongue.mask)[0], crop, Output(cam, log_odds, 1, None), CALIBRATION), crop
 
 
 def test_an_all_zero_map_is_a_borderline_positive_with_no_invented_box():
@@ -100,7 +104,7 @@ def test_an_all_zero_map_is_a_borderline_positive_with_no_invented_box():
 
 
 @pytest.mark.parametrize("scale", [1, 4])
-@pytest.mark.parametrize("view", ["rim", "relief"])
+@pytest.mark.parametrize("view", VIEWS)
 def test_heat_on_a_spot_maps_back_to_that_spot(view, scale):
     tongue, spot = phantom("clean"), phantom("light").marks[0]
     spotted = cv2.circle(tongue.pixels.copy(), spot, 7, (0, 255, 0), -1)
@@ -155,31 +159,47 @@ def test_a_large_cut_keeps_its_size_and_place(width, height):
     assert cut.shape == (130, 160) and found == pytest.approx((width - 90.5, height - 90.5), abs=0.7)
 
 
-def test_a_device_that_runs_out_of_memory_gets_smaller_batches():
-    photos = [Photo(phantom(kind).pixels, (720, 800)) for kind in ("clean", "closed", "severe", "light")]
-    cramped, room = Analyser(load_model("default"), torch.device("cpu")), [1]
-
-    def overflow(_, inputs):
-        if len(inputs[0]) > room[0]:
-            raise torch.OutOfMemoryError
-
-    cramped.classifier.standardise.register_forward_pre_hook(overflow)
-    assert [one.finding for one in cramped.assess(photos)] == [one.finding for one in analyser().assess(photos)]
-    assert cramped.batch_size == 1
-    room[0] = 0
-    with pytest.raises(SetupError, match="out of memory"):
-        cramped.assess(photos)
+def test_the_map_explains_the_whole_finding():
+    """The score is the soft maximum of the very map that is shown."""
+    own = analyser()
+    crop = cropped("light", own.preprocessing)
+    (output,) = classify(own.classifier, [crop], own.device)
+    in_band = centre(crop.layers)[4::8, 4::8, 3] > 0
+    warm = output.cam[in_band & (output.cam > 0)]
+    assert output.marked == pytest.approx(np.logaddexp.reduce(warm) - EVEN_ODDS, abs=0.1)
 
 
-def test_half_precision_leaves_the_finding_alone(monkeypatch):
-    (expected,) = assess(phantom("light").pixels)
-    monkeypatch.setattr(gradcam, "half_precision", lambda device: torch.autocast("cpu", torch.float16))
-    (halved,) = assess(phantom("light").pixels)
-    assert halved.exhibit.heat != expected.exhibit.heat
-    assert (len(halved.regions), halved.probability) == (3, pytest.approx(expected.probability, abs=0.02))
+def turned(picture, degrees):
+    matrix = cv2.getRotationMatrix2D((360, 400), degrees, 0.9)
+    return cv2.warpAffine(picture, matrix, (720, 800), borderMode=cv2.BORDER_REPLICATE), matrix
 
 
-@given(st.integers(0, 999), st.floats(-4, 4), st.sampled_from(["rim", "relief"]))
+@given(st.integers(-45, 45))
+def test_the_lean_is_measured(degrees):
+    tongue = phantom("light")
+    pixels, mask = (turned(picture, degrees)[0] for picture in (tongue.pixels, tongue.mask.astype(np.uint8)))
+    assert lean_of(pixels, outlines(mask)[0]) == pytest.approx(degrees, abs=4)
+
+
+@pytest.mark.parametrize("degrees", [0, 30, -35])
+def test_regions_cover_the_marks_of_a_leaning_tongue(degrees):
+    pixels, matrix = turned(phantom("light").pixels, degrees)
+    (result,) = assess(pixels)
+    boxes, width = (
+        np.array([region.box for region in result.regions]),
+        0.9 * np.ptp(np.nonzero(phantom("light").mask)[1]),
+    )
+    marks = np.array(phantom("light").marks) @ matrix[:, :2].T + matrix[:, 2]
+    assert np.linalg.norm(boxes[:, :2] + boxes[:, 2:] / 2 - marks, axis=1).max() < 0.06 * width
+    assert 0.1 < np.median(boxes[:, 2:].max(1)) / width < 0.17
+
+
+@pytest.mark.parametrize(("kind", "finding"), [("light", "tooth_marked"), ("clean", "not_tooth_marked")])
+def test_haze_leaves_the_finding_alone(kind, finding):
+    assert assess(cv2.convertScaleAbs(phantom(kind).pixels, None, 0.65, 80))[0].finding == finding
+
+
+@given(st.integers(0, 999), st.floats(-4, 4), st.sampled_from(VIEWS))
 def test_regions_never_contradict_the_finding_or_leave_the_border(seed, log_odds, view):
     result, _ = concluded(log_odds, np.random.default_rng(seed).random((9, 19), np.float32), view=view)
     if result.finding == "not_tooth_marked":

@@ -1,6 +1,8 @@
 """Guards against regressions on real photos that no model was trained on. The model card has the full figures."""
 
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,9 +11,11 @@ import torch
 from support import cli, results
 from tonguereport.analysis.modelfile import load_model
 from tonguereport.common.progress import silent
-from tonguereport.training.data.dataset import Example, read_examples
+from tonguereport.common.resources import WEIGHTS
+from tonguereport.training.data.dataset import read_examples
+from tonguereport.training.data.example import Example
 from tonguereport.training.evaluation.metrics import measure
-from tonguereport.training.evaluation.scoring import assess_examples, measure_segmenter
+from tonguereport.training.evaluation.scoring import measure_segmenter, outcomes_of
 
 CPU = torch.device("cpu")
 
@@ -21,12 +25,23 @@ def validation(real_data):
     return read_examples(real_data / "tonguexpert", split="val")[::4]
 
 
-@pytest.mark.parametrize(("model", "least_auc"), [("default", 0.89), ("paper", 0.8)])
+@pytest.mark.parametrize(("model", "least_auc"), [("default", 0.9), ("paper", 0.8)])
 def test_agreement_with_tonguexpert(model, least_auc, validation):
     shipped = load_model(model)
     assert not {one.sha256[:12] for one in validation} & set(shipped.description.training_photos)
-    figures = measure(list(assess_examples(shipped, validation, CPU, silent)))
+    figures = measure(outcomes_of(shipped, validation, CPU, silent))
     assert figures["auc"] > least_auc and figures["not_assessed"] < 0.02
+
+
+def test_the_default_model_on_the_set_aside_photos_of_other_cameras(real_data):
+    subprocess.run([sys.executable, WEIGHTS / "recipe/training_tables.py", real_data, "tables"], check=True)
+    examples = read_examples(*sorted(Path("tables/set-aside").iterdir()), marks=[Path("tables/marks.csv")])
+    shipped = load_model("default")
+    assert not {one.sha256[:12] for one in examples} & set(shipped.description.training_photos)
+    figures = measure(outcomes_of(shipped, [one for one in examples if one.chance is None], CPU, silent))
+    floors = {"recall": 0.85, "specificity": 0.9, "mark_recall": 0.8, "mark_precision": 0.75, "undersides_refused": 0.8}
+    assert {name: figures[name] for name, floor in floors.items() if figures[name] < floor} == {}
+    assert 0.1 <= figures["region_length"] <= 0.16 and figures["regions_on_border"] >= 0.98
 
 
 def test_segmentation_on_set_aside_biohit_photos(real_data):

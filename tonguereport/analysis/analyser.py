@@ -4,81 +4,84 @@ from collections.abc import Sequence
 
 import torch
 
-from tonguereport.analysis.crops import Crop, centre, crop_tongue
-from tonguereport.analysis.device import batch_size, colour_planes, half_precision, upload
+from tonguereport.analysis.crops import Crop, crop_tongue
+from tonguereport.analysis.device import batch_size, in_turn, is_out_of_memory
 from tonguereport.analysis.exhibits import blurred_exhibit, mouth_exhibit
-from tonguereport.analysis.findings import Reading, conclude, describe_tongue
-from tonguereport.analysis.gradcam import grad_cam
+from tonguereport.analysis.findings import conclude, describe_tongue
 from tonguereport.analysis.modelfile import Model
-from tonguereport.analysis.networks.classifier import Classifier
 from tonguereport.analysis.networks.loading import classifier_of, for_inference, segmenter_of
-from tonguereport.analysis.quality import measure_quality
-from tonguereport.analysis.segmentation import Sighting, find_tongues
+from tonguereport.analysis.networks.markmap import MarkMap
+from tonguereport.analysis.outputs import Output, classify
+from tonguereport.analysis.quality import limits_for, measure_quality
+from tonguereport.analysis.segmentation import Candidate, find_tongues
+from tonguereport.analysis.underside import UNDERSIDE_FROM, shows_underside
 from tonguereport.common.batches import batched
 from tonguereport.common.errors import SetupError
 from tonguereport.common.photo import Photo
 from tonguereport.records import Assessment, Note
 
+Examined = tuple[Assessment, Crop | None]
+
 
 class Analyser:
     def __init__(self, model: Model, device: torch.device) -> None:
-        self.calibration, self.device, self.batch_size = model.calibration, device, batch_size(device)
-        assert model.description.preprocessing is not None
-        self.preprocessing = model.description.preprocessing
+        self.calibration, self.preprocessing = model.calibration, model.preprocessing
+        self.limits = limits_for(self.preprocessing.view)
+        self.device, self.batch_size = device, batch_size(device)
         self.segmenter = for_inference(segmenter_of(model), device)
         self.classifier = for_inference(classifier_of(model), device)
 
     def assess(self, photos: Sequence[Photo]) -> list[Assessment]:
         return [assessment for assessment, _ in self.examine(photos)]
 
-    def examine(self, photos: Sequence[Photo]) -> list[tuple[Assessment, Crop | None]]:
+    def examine(self, photos: Sequence[Photo]) -> list[Examined]:
         """Each photo's assessment, with the crop behind a finding. Several threads may call this at once."""
         size = self.batch_size
         try:
-            return [result for batch in batched(photos, size) for result in self._examine_batch(batch)]
-        except torch.OutOfMemoryError as error:
+            with in_turn(self.device):
+                return [result for batch in batched(photos, size) for result in self._examine_batch(batch)]
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
             if size == 1:
-                raise SetupError(f"The device {self.device} is out of memory. Use --device cpu.") from error
+                raise SetupError(Note("error.device_memory", {"device": str(self.device)})) from error
         # Only out here is the traceback gone, and with it the tensors that filled the device.
         self.batch_size = size // 2
         return self.examine(photos)
 
-    def _examine_batch(self, photos: Sequence[Photo]) -> list[tuple[Assessment, Crop | None]]:
-        tongues = find_tongues(self.segmenter, [photo.pixels for photo in photos], self.device)
-        retakes = [_retake(photo, sightings) for photo, sightings in zip(photos, tongues, strict=True)]
-        results: dict[int, tuple[Assessment, Crop | None]] = {
-            index: (retake, None) for index, retake in enumerate(retakes) if retake
-        }
-        usable = [(index, tongues[index][0].outline) for index, retake in enumerate(retakes) if not retake]
-        crops = [crop_tongue(photos[index].pixels, outline, self.preprocessing) for index, outline in usable]
-        readings = read_crops(self.classifier, crops, self.device)
-        for (index, outline), crop, reading in zip(usable, crops, readings, strict=True):
-            results[index] = conclude(photos[index], outline, crop, reading, self.calibration), crop
-        return [results[index] for index in range(len(photos))]
+    def _examine_batch(self, photos: Sequence[Photo]) -> list[Examined]:
+        found = find_tongues(self.segmenter, [photo.pixels for photo in photos], self.device)
+        cases = [(photo, tongues, self._fault(photo, tongues)) for photo, tongues in zip(photos, found, strict=True)]
+        usable = ((photo, tongues[0].outline) for photo, tongues, fault in cases if not fault)
+        crops = [crop_tongue(photo.pixels, outline, self.preprocessing) for photo, outline in usable]
+        classified = zip(crops, classify(self.classifier, crops, self.device), strict=True)
+        return [
+            (_retake(fault, photo, tongues), None) if fault else self._conclude(photo, tongues, *next(classified))
+            for photo, tongues, fault in cases
+        ]
+
+    def _fault(self, photo: Photo, tongues: Sequence[Candidate]) -> str | None:
+        if len(tongues) == 1:
+            fault = measure_quality(photo.pixels, tongues[0].outline, tongues[0].upright).fault(self.limits)
+        else:
+            fault = "several_tongues" if tongues else "no_tongue"
+        network = self.classifier
+        if fault and isinstance(network, MarkMap) and shows_underside(network, photo, tongues, self.device):
+            return "underside"
+        return fault
+
+    def _conclude(self, photo: Photo, tongues: Sequence[Candidate], crop: Crop, output: Output) -> Examined:
+        if not output.is_finite:
+            return _retake("not_analysed", photo, tongues), None
+        if output.underside is not None and output.underside > UNDERSIDE_FROM:
+            return _retake("underside", photo, tongues), None
+        return conclude(photo, tongues[0].outline, crop, output, self.calibration), crop
 
 
-def read_crops(classifier: Classifier, crops: Sequence[Crop], device: torch.device) -> list[Reading]:
-    if not crops:
-        return []
-    batch = upload([centre(crop.layers) for crop in crops], device)
-    (marked, severe), cams = grad_cam(classifier, colour_planes(batch), batch[..., 3])
-    counts = None
-    if classifier.overview and severe is not None:
-        whole = upload([centre(crop.overview) for crop in crops if crop.overview is not None], device)
-        with torch.no_grad(), half_precision(device):
-            opinion = classifier.overview(colour_planes(whole))
-        marked, severe, counts = (marked + opinion.marked) / 2, (severe + opinion.severe) / 2, opinion.count_if_marked
-    optional = ([None] * len(crops) if column is None else column.tolist() for column in (severe, counts))
-    return [Reading(*output) for output in zip(cams.cpu().numpy(), marked.tolist(), *optional, strict=True)]
-
-
-def _retake(photo: Photo, sightings: list[Sighting]) -> Assessment | None:
-    if len(sightings) != 1:
-        reason = Note("retake.several_tongues" if sightings else "retake.no_tongue")
+def _retake(fault: str, photo: Photo, tongues: Sequence[Candidate]) -> Assessment:
+    reason = Note(f"retake.{fault}")
+    if len(tongues) != 1:
         return Assessment("retake", reason, exhibit=blurred_exhibit(photo))
-    (tongue,) = sightings
-    fault = measure_quality(photo.pixels, tongue.outline, tongue.upright).fault()
-    if fault is None:
-        return None
+    (tongue,) = tongues
     exhibit = mouth_exhibit(photo, tongue.box)
-    return Assessment("retake", Note(f"retake.{fault}"), tongue=describe_tongue(photo, tongue.outline), exhibit=exhibit)
+    return Assessment("retake", reason, tongue=describe_tongue(photo, tongue.outline), exhibit=exhibit)

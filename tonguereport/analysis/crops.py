@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from tonguereport.analysis import rim
+from tonguereport.analysis.lean import lean_of
 from tonguereport.common.geometry import Window, filled, matrix_of
 
 #: The paper resizes to 256 and crops 224 from that: at random in training, from the centre otherwise.
@@ -19,15 +20,20 @@ TONGUE_COLOUR = (170, 125, 125)
 
 # As shares of the tongue's box: how far marks reach in from the border, and how much counts as the root.
 _BAND_DEPTH, _ROOT = 0.17, 0.15
+_MARK_DEPTH = 0.12
+# A mark lies so near the border that the map's cell for it may be centred outside the tongue.
+_ASTRIDE = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (13, 13))
 _GRAIN, _BROAD_SHADING, _RELIEF_GAIN = 1, 7, 3
 _LAID_BACK_SIZE = (72, 72)
+
+View = Literal["straight", "relief", "rim"]
 
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """Either the whole tongue's `relief` or its unrolled `rim`, cut from a window `margin` times the tongue's size."""
+    """The tongue set `straight`, its `relief` or its unrolled `rim`, from a window `margin` times the tongue's size."""
 
-    view: Literal["relief", "rim"]
+    view: View
     margin: float
 
 
@@ -39,6 +45,7 @@ class Crop:
     and `places` is each pixel's (x, y) in the photo. A rim comes with a small `overview` of the whole tongue.
     """
 
+    view: View
     layers: np.ndarray
     evidence: np.ndarray
     places: np.ndarray
@@ -48,6 +55,17 @@ class Crop:
     def seen(self) -> Window:
         """The part of the photo that the classifier's input comes from."""
         return Window.around(centre(self.places).reshape(-1, 2))
+
+    @property
+    def markable(self) -> np.ndarray:
+        """Where in the classifier's input a region may lie: in the band, and on the tongue."""
+        return np.asarray(centre(self.layers)[..., 3] & centre(self.evidence))
+
+    def located(self, points: np.ndarray) -> np.ndarray:
+        """Where points of the photo lie in the crop, which must not be a rim."""
+        corners = np.array([(0, 0), (CROP_SIZE - 1, 0), (0, CROP_SIZE - 1)])
+        matrix = cv2.getAffineTransform(self.places[corners[:, 1], corners[:, 0]], corners.astype(np.float32))
+        return np.asarray(points @ matrix[:, :2].T + matrix[:, 2])
 
     def laid_back(self, values: np.ndarray) -> np.ndarray:
         """A small picture of `seen`, with a value for each of the input's pixels put where that came from."""
@@ -61,15 +79,34 @@ class Crop:
 
 
 def crop_tongue(pixels: np.ndarray, outline: np.ndarray, preprocessing: Preprocessing) -> Crop:
+    if preprocessing.view == "straight":
+        return _straight_crop(pixels, outline, preprocessing.margin)
     window = Window.around(outline).grown(preprocessing.margin)
     return (_rim_crop if preprocessing.view == "rim" else _relief_crop)(pixels, outline, window)
+
+
+def _straight_crop(pixels: np.ndarray, outline: np.ndarray, margin: float) -> Crop:
+    """The tongue's box, turned upright and stretched to a square, with its surroundings left in."""
+    size = (CROP_SIZE, CROP_SIZE)
+    turn = cv2.getRotationMatrix2D((0, 0), -lean_of(pixels, outline), 1)[:, :2]
+    upright = outline @ turn.T
+    box = Window.around(upright).grown(margin)
+    across, down = np.meshgrid(*box.from_cut(np.arange(CROP_SIZE)[:, None], size).astype(np.float32).T)
+    places = cv2.transform(cv2.merge([across, down]), turn.T)
+    # Shrinking to the crop's own scale first averages the pixels that sampling would skip.
+    window = Window.around(places[:: CROP_SIZE - 1, :: CROP_SIZE - 1].reshape(-1, 2)).padded(4, 4)
+    shrunk = (round(CROP_SIZE * window.width / box.width), round(CROP_SIZE * window.height / box.height))
+    sources = cv2.transform(places, matrix_of(lambda points: window.to_cut(points, shrunk)))
+    cut = cv2.remap(window.cut(pixels, shrunk), sources, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+    band = border_band(filled(box.to_cut(upright, size), size), _MARK_DEPTH)
+    return Crop("straight", np.dstack([cut, cv2.dilate(band, _ASTRIDE)]), band, places)
 
 
 def _relief_crop(pixels: np.ndarray, outline: np.ndarray, window: Window) -> Crop:
     size = (CROP_SIZE, CROP_SIZE)
     cut, mask = _in_standard_colour(pixels, outline, window, size)
     across, down = window.from_cut(np.arange(CROP_SIZE)[:, None], size).astype(np.float32).T
-    return Crop(np.dstack([relief(cut, mask), border_band(mask)]), mask, np.dstack(np.meshgrid(across, down)))
+    return Crop("relief", np.dstack([relief(cut, mask), border_band(mask)]), mask, np.dstack(np.meshgrid(across, down)))
 
 
 def _rim_crop(pixels: np.ndarray, outline: np.ndarray, window: Window) -> Crop:
@@ -82,7 +119,7 @@ def _rim_crop(pixels: np.ndarray, outline: np.ndarray, window: Window) -> Crop:
     strip = cv2.remap(cut, sources, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
     band = cv2.remap(border_band(mask), sources, None, cv2.INTER_NEAREST)
     overview = Window.whole(cut).cut(cut, (OVERVIEW_SIZE + 2 * INSET,) * 2)
-    return Crop(np.dstack([strip, band]), band, places, overview)
+    return Crop("rim", np.dstack([strip, band]), band, places, overview)
 
 
 def _in_standard_colour(
@@ -110,12 +147,12 @@ def centre(layers: np.ndarray) -> np.ndarray:
     return layers[INSET:-INSET, INSET:-INSET]
 
 
-def border_band(mask: np.ndarray) -> np.ndarray:
+def border_band(mask: np.ndarray, reach: float = _BAND_DEPTH) -> np.ndarray:
     """Where tooth marks can be: on the tongue, near its side borders or tip."""
     _, top, width, height = cv2.boundingRect(mask)
     # Extended upwards, the tongue has no border at its root, where it only passes under the lip.
     silhouette = np.maximum.accumulate(mask[::-1], axis=0)[::-1]
     depth = cv2.distanceTransform(np.ascontiguousarray(silhouette), cv2.DIST_L2, 5)
-    band = mask * (depth < _BAND_DEPTH * width)
+    band = mask * (depth < reach * width)
     band[: top + round(_ROOT * height)] = 0
     return band

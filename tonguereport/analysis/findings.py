@@ -1,6 +1,6 @@
 """From a classifier's raw output to a finding whose parts never contradict each other."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -8,21 +8,12 @@ import numpy as np
 from tonguereport.analysis.crops import Crop, centre
 from tonguereport.analysis.exhibits import mouth_exhibit
 from tonguereport.analysis.modelfile import Calibration
-from tonguereport.analysis.regions import trace_regions
+from tonguereport.analysis.outputs import Output
+from tonguereport.analysis.regions import indentation, summit, trace_regions
 from tonguereport.common.geometry import Window, side_of
 from tonguereport.common.photo import Photo
 from tonguereport.common.pictures import to_png
 from tonguereport.records import Assessment, Box, Grade, Points, Region, Tongue
-
-
-@dataclass(frozen=True)
-class Reading:
-    """A classifier's output for one crop, before calibration: the Grad-CAM map, two log-odds and a second count."""
-
-    cam: np.ndarray
-    marked: float
-    severe: float | None
-    count: float | None
 
 
 def sigmoid(log_odds: float) -> float:
@@ -39,18 +30,18 @@ def _box_around(points: Points) -> Box:
     return x, y, width, height
 
 
-def conclude(photo: Photo, outline: np.ndarray, crop: Crop, reading: Reading, calibration: Calibration) -> Assessment:
-    probability = round(sigmoid(calibration.slope * reading.marked + calibration.offset), 4)
+def conclude(photo: Photo, outline: np.ndarray, crop: Crop, output: Output, calibration: Calibration) -> Assessment:
+    probability = round(sigmoid(calibration.slope * output.marked + calibration.offset), 4)
     marked = probability >= calibration.threshold
     # Gradients are steepest where the paper's CNN is surest of no marks, which would make a clean tongue glow.
-    heat = reading.cam / calibration.heat_scale * min(1, probability / calibration.threshold)
-    regions = _regions(photo, outline, crop, heat, reading.count, calibration) if marked else ()
+    heat = output.cam / calibration.heat_scale * min(1, probability / calibration.threshold)
+    regions = _regions(photo, outline, crop, heat, output.count, calibration) if marked else ()
     return Assessment(
         "assessed",
         finding="tooth_marked" if marked else "not_tooth_marked",
         borderline=calibration.borderline_from < probability < calibration.borderline_to or (marked and not regions),
         probability=probability,
-        grade=_grade(reading, calibration) if marked else "none",
+        grade=_grade(output, calibration) if marked else "none",
         tongue=describe_tongue(photo, outline),
         regions=regions,
         exhibit=replace(
@@ -68,17 +59,18 @@ def _heat_picture(heat: np.ndarray, crop: Crop) -> bytes:
     return to_png(np.rint(crop.laid_back(levels)).astype(np.uint8))
 
 
-def _grade(reading: Reading, calibration: Calibration) -> Grade | None:
-    if reading.severe is None or calibration.severe_threshold is None:
+def _grade(output: Output, calibration: Calibration) -> Grade | None:
+    if output.severe is None or calibration.severe_threshold is None:
         return None
-    return "severe" if reading.severe >= calibration.severe_threshold else "light"
+    return "severe" if output.severe >= calibration.severe_threshold else "light"
 
 
 def _regions(
     photo: Photo, outline: np.ndarray, crop: Crop, heat: np.ndarray, count: float | None, calibration: Calibration
 ) -> tuple[Region, ...]:
-    regions, band = [], centre(crop.layers)[..., 3]
-    for traced, height in trace_regions(heat, band, calibration.mark_level, calibration.mark_softness, count):
+    regions, chances = [], (calibration.mark_level, calibration.mark_softness)
+    extent = indentation(centre(crop.places), np.ptp(outline[:, 0])) if crop.view == "straight" else summit
+    for traced, height in trace_regions(heat, crop.markable, *chances, count, extent):
         contour = centre(crop.places)[traced[:, 1], traced[:, 0]]
         points = photo.full_size_points(contour)
         regions.append(Region(_box_around(points), points, round(min(height, 1.0), 3), side_of(contour, outline)))

@@ -4,22 +4,23 @@ import torch
 from torch import Tensor
 
 from tonguereport.analysis.device import half_precision
-from tonguereport.analysis.networks.classifier import Classifier, Scores
+from tonguereport.analysis.networks.classifier import Classifier, Impression, Scores
 
 
-def grad_cam(network: Classifier, images: Tensor, band: Tensor) -> tuple[Scores, Tensor]:
-    """The scores, and each photo's map at the last convolutional layer. Maps are not rescaled photo by photo."""
-    with torch.no_grad(), half_precision(images.device):
-        features = network.features(images).float()
+def grad_cam(network: Classifier, images: Tensor, band: Tensor, half: bool) -> tuple[Scores, Impression | None, Tensor]:
+    """The network's answers, and each photo's map at the last convolutional layer, not rescaled photo by photo."""
+    with torch.no_grad(), half_precision(images.device, half):
+        stages, impression = network.look(images)
     with torch.enable_grad():
-        scores = network.head(features.requires_grad_(), band)
+        features = stages.popitem()[1].float().requires_grad_()
+        scores = network.head(features, band)
         (heat,) = _maps(scores.marked, [features])
-    return Scores(scores.marked.detach(), None if scores.severe is None else scores.severe.detach()), heat
+    return Scores(scores.marked.detach(), None if scores.severe is None else scores.severe.detach()), impression, heat
 
 
 def grad_cam_by_stage(network: Classifier, images: Tensor, band: Tensor) -> dict[str, Tensor]:
     with torch.enable_grad():
-        stages = network.stages(images.float().requires_grad_())
+        stages, _ = network.look(images.float().requires_grad_())
         layers = list(stages.values())
         return dict(zip(stages, _maps(network.head(layers[-1], band).marked, layers), strict=True))
 

@@ -14,10 +14,10 @@ import numpy as np
 import safetensors.numpy
 
 from tonguereport.analysis.crops import Preprocessing
-from tonguereport.analysis.quality import LIMITS
+from tonguereport.analysis.quality import limits_for
 from tonguereport.common.errors import ModelError
 from tonguereport.common.resources import WEIGHTS
-from tonguereport.records import Agreement, ModelInfo
+from tonguereport.records import Agreement, ModelInfo, Note
 
 FORMAT_VERSION = 1
 #: Raise this with any change to decoding or analysis that can alter a result, so that the model's identity changes.
@@ -68,12 +68,19 @@ class Model:
     @property
     def calibration(self) -> Calibration:
         if self.description.calibration is None:
-            raise ModelError(f"The model {self.name} only finds tongues. Train a classifier on it with --segmenter.")
+            raise ModelError(Note("error.only_segmenter", {"model": self.name}))
         return self.description.calibration
+
+    @property
+    def preprocessing(self) -> Preprocessing:
+        if self.description.preprocessing is None:
+            raise ModelError(Note("error.only_segmenter", {"model": self.name}))
+        return self.description.preprocessing
 
     def info(self) -> ModelInfo:
         calibration, figures = self.calibration, self.description.figures
-        identity = [_checksum(asdict(self.description), self.tensors), asdict(LIMITS), ANALYSIS_VERSION]
+        limits = limits_for(self.preprocessing.view)
+        identity = [_checksum(asdict(self.description), self.tensors), asdict(limits), ANALYSIS_VERSION]
         return ModelInfo(
             self.name,
             hashlib.sha256(json.dumps(identity).encode()).hexdigest(),
@@ -95,23 +102,31 @@ class Model:
 def load_model(source: str | Path) -> Model:
     """Read a shipped model by its name, or a model file by its path."""
     path = WEIGHTS / f"{source}.safetensors" if source in SHIPPED else Path(source)
+    named = {"file": str(path)}
     if not path.is_file():
-        remedy = "Install tonguereport again." if source in SHIPPED else "Give default, paper or a model file."
-        raise ModelError(f"The model file {path} does not exist. {remedy}")
+        raise ModelError(Note("error.shipped_model_missing" if source in SHIPPED else "error.model_missing", named))
     try:
         with safetensors.safe_open(path, "np") as file:
             header = json.loads(file.metadata()[_METADATA_KEY])
             if header.pop("format_version") > FORMAT_VERSION:
-                raise ModelError(f"The model file {path} is from a newer tonguereport. Upgrade to use it.")
+                raise ModelError(Note("error.model_newer", named))
             tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
         if header.pop("checksum") != _checksum(header, tensors):
-            raise ModelError(f"The model file {path} is damaged: its checksum does not match. Copy it again.")
+            raise ModelError(Note("error.model_checksum", named))
         for key, kind in (("preprocessing", Preprocessing), ("calibration", Calibration)):
             header[key] = header[key] and kind(**header[key])
         # A file cannot pass for a shipped model, since its name keeps its extension.
         return Model(str(source) if source in SHIPPED else path.name, Description(**header), tensors)
-    except (safetensors.SafetensorError, OSError, AttributeError, KeyError, TypeError, ValueError) as error:
-        raise ModelError(f"The model file {path} is damaged, or not one of tonguereport's ({error}).") from error
+    except (
+        safetensors.SafetensorError,
+        OSError,
+        AttributeError,
+        KeyError,
+        TypeError,
+        ValueError,
+        RecursionError,
+    ) as error:
+        raise ModelError(Note("error.model_damaged", named | {"cause": str(error)})) from error
 
 
 def _checksum(description: Mapping[str, Any], tensors: Mapping[str, np.ndarray]) -> str:

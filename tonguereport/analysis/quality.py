@@ -29,6 +29,12 @@ class Limits:
 
 
 LIMITS = Limits()
+# A network that is shown the tongue with its contrast taken out is not misled by haze.
+_STRAIGHT_LIMITS = Limits(min_contrast=0.04, min_sharpness=0.0015)
+
+
+def limits_for(view: str) -> Limits:
+    return _STRAIGHT_LIMITS if view == "straight" else LIMITS
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """From a heat map to one outlined region per peak."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import cv2
 import numpy as np
@@ -14,6 +14,28 @@ _EDGE_OF_PEAK, _VALLEY, _FAINTEST = 0.55, 0.95, 0.2
 _FAINTEST_MARK = 0.6
 _NEIGHBOURHOOD = np.ones((17, 17), np.uint8)
 _MOST_REGIONS = 12
+# Where an indentation ends, as a share of its peak. And how far it reaches at least and at most, in tongue widths.
+_END_OF_MARK, _LEAST_REACH, _MOST_REACH = 0.4, 0.04, 0.075
+
+Peak = tuple[int, int]
+#: Which pixels of a heat map belong to one of its peaks.
+Extent = Callable[[np.ndarray, Peak], np.ndarray]
+
+
+def summit(heat: np.ndarray, peak: Peak) -> np.ndarray:
+    return np.asarray(heat >= _EDGE_OF_PEAK * heat[peak])
+
+
+def indentation(places: np.ndarray, tongue_width: float) -> Extent:
+    """For a map that has learnt the size of marks. `places` has each of its pixels' x and y in the photo."""
+    across, down = cv2.split(places)
+
+    def extent(heat: np.ndarray, peak: Peak) -> np.ndarray:
+        distance = cv2.magnitude(across - across[peak], down - down[peak]) / tongue_width
+        warm = (heat >= _END_OF_MARK * heat[peak]) | ((heat > 0) & (distance <= _LEAST_REACH))
+        return np.asarray(warm & (distance <= _MOST_REACH))
+
+    return extent
 
 
 def peak_heights(heat: np.ndarray, band: np.ndarray) -> list[float]:
@@ -32,7 +54,12 @@ def likely_count(heights: Sequence[float] | np.ndarray, level: float, softness: 
 
 
 def trace_regions(
-    heat: np.ndarray, band: np.ndarray, level: float, softness: float, second_count: float | None = None
+    heat: np.ndarray,
+    band: np.ndarray,
+    level: float,
+    softness: float,
+    second_count: float | None = None,
+    extent: Extent = summit,
 ) -> list[tuple[np.ndarray, float]]:
     """The contour, in the band's pixels, and the height of as many of the highest peaks as are likely marks.
 
@@ -46,7 +73,7 @@ def trace_regions(
     _, nearest = cv2.distanceTransformWithLabels(elsewhere, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)
     regions = []
     for peak in peaks[: likely_count([smooth[peak] for peak in peaks], level, softness, second_count)]:
-        own = _patch_at(peak, (smooth >= _EDGE_OF_PEAK * smooth[peak]) & (nearest == nearest[peak]))
+        own = _patch_at(peak, extent(smooth, peak) & (nearest == nearest[peak]))
         regions.append((outlines(own)[0], float(smooth[peak])))
     return [region for region in regions if len(region[0]) > 2]
 
@@ -55,18 +82,18 @@ def _in_band(heat: np.ndarray, band: np.ndarray) -> np.ndarray:
     return cv2.resize(heat, band.shape[::-1], interpolation=cv2.INTER_CUBIC) * (band > 0)
 
 
-def _peaks(smooth: np.ndarray) -> list[tuple[int, int]]:
+def _peaks(smooth: np.ndarray) -> list[Peak]:
     """Highest first. Two with no valley between them are one, since where a ridge happens to ripple means nothing."""
     tops = np.argwhere((smooth > _FAINTEST * smooth.max()) & (smooth == cv2.dilate(smooth, _NEIGHBOURHOOD)))
-    peaks: list[tuple[int, int]] = []
+    peaks: list[Peak] = []
     for top in sorted(((row, column) for row, column in tops.tolist()), key=lambda top: -smooth[top]):
-        summit = _patch_at(top, smooth >= _VALLEY * smooth[top])
-        if not any(summit[peak] for peak in peaks):
+        crest = _patch_at(top, smooth >= _VALLEY * smooth[top])
+        if not any(crest[peak] for peak in peaks):
             peaks.append(top)
     return peaks[:_MOST_REGIONS]
 
 
-def _patch_at(pixel: tuple[int, int], mask: np.ndarray) -> np.ndarray:
+def _patch_at(pixel: Peak, mask: np.ndarray) -> np.ndarray:
     flooded = mask.astype(np.uint8)
     cv2.floodFill(flooded, None, pixel[::-1], (2,))
     return flooded == 2

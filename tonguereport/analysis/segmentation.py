@@ -22,7 +22,7 @@ _SETTLED = 0.68
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Candidate:
     """A possible tongue. `upright` is 1 with its tip downwards, 0 on its side and -1 upside down."""
 
     outline: np.ndarray
@@ -40,9 +40,9 @@ class Sighting:
         return long_enough and self.confidence >= LIMITS.min_confidence
 
 
-def find_tongues(network: Segmenter, photos: Sequence[np.ndarray], device: torch.device) -> list[list[Sighting]]:
+def find_tongues(network: Segmenter, photos: Sequence[np.ndarray], device: torch.device) -> list[list[Candidate]]:
     """Each photo's tongues, largest first, in the photo's pixels. Only what a close-up confirms is a tongue."""
-    found: list[list[Sighting]] = [[] for _ in photos]
+    found: list[list[Candidate]] = [[] for _ in photos]
     looks = [(index, Window.whole(photo)) for index, photo in enumerate(photos)]
     for done in range(_MOST_LOOKS):
         if not looks:
@@ -51,16 +51,16 @@ def find_tongues(network: Segmenter, photos: Sequence[np.ndarray], device: torch
         maps = _look(network, cuts, device)
         closer = []
         for (index, window), one in zip(looks, maps, strict=True):
-            for sighting in _trace(one, window, 1 if done else _MOST_CANDIDATES):
-                close_up = sighting.box.grown(_CLOSE_UP_MARGIN).within(Window.whole(photos[index]))
+            for candidate in _trace(one, window, 1 if done else _MOST_CANDIDATES):
+                close_up = candidate.box.grown(_CLOSE_UP_MARGIN).within(Window.whole(photos[index]))
                 if _overlap(close_up, window) < _SETTLED:
                     closer.append((index, close_up))
-                elif sighting.convinces:
-                    found[index].append(sighting)
+                elif candidate.convinces:
+                    found[index].append(candidate)
         looks = closer
     return [
-        [_righted(network, photo, one, device) for one in _distinct(sightings)]
-        for photo, sightings in zip(photos, found, strict=True)
+        [_righted(network, photo, one, device) for one in _distinct(tongues)]
+        for photo, tongues in zip(photos, found, strict=True)
     ]
 
 
@@ -69,20 +69,20 @@ def _look(network: Segmenter, cuts: Sequence[np.ndarray], device: torch.device) 
         return np.asarray(network(colour_planes(upload(cuts, device))).permute(0, 2, 3, 1).cpu())
 
 
-def _righted(network: Segmenter, photo: np.ndarray, sighting: Sighting, device: torch.device) -> Sighting:
+def _righted(network: Segmenter, photo: np.ndarray, candidate: Candidate, device: torch.device) -> Candidate:
     """Settle an unsure direction: looks at all four quarter turns cancel what the lighting adds to each."""
-    if not 0 < sighting.upright < LIMITS.min_upright:
-        return sighting
-    window = sighting.box.grown(_CLOSE_UP_MARGIN).within(Window.whole(photo))
+    if not 0 < candidate.upright < LIMITS.min_upright:
+        return candidate
+    window = candidate.box.grown(_CLOSE_UP_MARGIN).within(Window.whole(photo))
     cut = window.cut(photo, (INPUT_SIZE, INPUT_SIZE))
     maps = _look(network, [np.rot90(cut, turns) for turns in range(4)], device)
     own, left, inverted, right = np.average(maps[..., 2], (1, 2), (maps[..., 0] > 0) + 1e-6)
-    return replace(sighting, upright=float(np.cos(np.arctan2(left - right, own - inverted))))
+    return replace(candidate, upright=float(np.cos(np.arctan2(left - right, own - inverted))))
 
 
-def _trace(maps: np.ndarray, window: Window, most: int) -> list[Sighting]:
+def _trace(maps: np.ndarray, window: Window, most: int) -> list[Candidate]:
     logits = cv2.resize(maps[..., 0], _TRACE_SIZE, interpolation=cv2.INTER_CUBIC)
-    sightings = []
+    tongues = []
     # Hairline cracks in the mask are noise, and would look like indentations.
     mask = cv2.morphologyEx((logits > 0).astype(np.uint8), cv2.MORPH_CLOSE, _CRACK)
     for contour in outlines(mask)[:most]:
@@ -92,8 +92,8 @@ def _trace(maps: np.ndarray, window: Window, most: int) -> list[Sighting]:
         if len(inside):
             confidence = float(np.mean(1 + np.tanh(inside[:, 0] / 2)) / 2)
             outline = window.from_cut(cv2.approxPolyDP(contour, 0.7, True)[:, 0], _TRACE_SIZE)
-            sightings.append(Sighting(outline, confidence, float(inside[:, 2].mean())))
-    return sightings
+            tongues.append(Candidate(outline, confidence, float(inside[:, 2].mean())))
+    return tongues
 
 
 def _overlap(first: Window, second: Window) -> float:
@@ -101,9 +101,9 @@ def _overlap(first: Window, second: Window) -> float:
     return shared / (first.area + second.area - shared)
 
 
-def _distinct(sightings: list[Sighting]) -> list[Sighting]:
-    kept: list[Sighting] = []
-    for sighting in sorted(sightings, key=lambda one: -one.box.area):
-        if all(sighting.box.within(other.box).area < sighting.box.area / 2 for other in kept):
-            kept.append(sighting)
+def _distinct(tongues: list[Candidate]) -> list[Candidate]:
+    kept: list[Candidate] = []
+    for candidate in sorted(tongues, key=lambda one: -one.box.area):
+        if all(candidate.box.within(other.box).area < candidate.box.area / 2 for other in kept):
+            kept.append(candidate)
     return kept

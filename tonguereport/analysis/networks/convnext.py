@@ -1,9 +1,9 @@
-"""The first three stages of ConvNeXt-Atto (Liu et al., 2022), with tensors in the order of timm's."""
+"""ConvNeXt-Atto (Liu et al., 2022), with tensors in the order of timm's."""
 
 import torch
 from torch import Tensor, nn
 
-WIDTHS, _DEPTHS = (40, 80, 160), (2, 2, 6)
+WIDTHS, _DEPTHS = (40, 80, 160, 320), (2, 2, 6, 2)
 
 
 class ChannelNorm(nn.LayerNorm):
@@ -37,6 +37,6 @@ def _stage(index: int) -> nn.Sequential:
     return nn.Sequential(*entry, *(_Block(width) for _ in range(_DEPTHS[index])))
 
 
-def encoder() -> nn.ModuleList:
-    """Stages with strides of 4, 8 and 16."""
-    return nn.ModuleList(_stage(index) for index in range(len(WIDTHS)))
+def encoder(stages: int) -> nn.ModuleList:
+    """Its first stages, with strides of 4, 8, 16 and 32."""
+    return nn.ModuleList(_stage(index) for index in range(stages))

@@ -1,20 +1,21 @@
 """Between networks and the tensors of a model file."""
 
-from typing import TypeVar
-
 import numpy as np
 import torch
 from torch import nn
 
+from tonguereport.analysis.device import Network, moved
 from tonguereport.analysis.modelfile import Model
 from tonguereport.analysis.networks.classifier import Classifier
-from tonguereport.analysis.networks.marknet import MarkNet
+from tonguereport.analysis.networks.markmap import MarkMap
 from tonguereport.analysis.networks.paper import PaperCnn
+from tonguereport.analysis.networks.rimnet import RimNet
 from tonguereport.analysis.networks.segmenter import Segmenter
 from tonguereport.common.errors import ModelError
+from tonguereport.records import Note
 
-CLASSIFIERS: dict[str, type[Classifier]] = {"default": MarkNet, "paper": PaperCnn}
-Network = TypeVar("Network", bound=nn.Module)
+# By the architecture that a model file names. Release 0.1 called its own `default`.
+CLASSIFIERS: dict[str, type[Classifier]] = {"mark_map": MarkMap, "default": RimNet, "paper": PaperCnn}
 
 
 def stored_tensors(role: str, network: nn.Module) -> dict[str, np.ndarray]:
@@ -32,7 +33,7 @@ def segmenter_of(model: Model) -> Segmenter:
 def classifier_of(model: Model) -> Classifier:
     description = model.description
     if description.architecture not in CLASSIFIERS:
-        raise ModelError(f"The model {model.name} holds no classifier that this release knows.")
+        raise ModelError(Note("error.unknown_classifier", {"model": model.name}))
     return _filled(CLASSIFIERS[description.architecture](**description.options), "classifier", model)
 
 
@@ -44,8 +45,7 @@ def for_inference(network: Network, device: torch.device) -> Network:
             convolution, norm = block[0], block[1]
             if isinstance(convolution, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
                 block[0], block[1] = nn.utils.fuse_conv_bn_eval(convolution, norm), nn.Identity()
-    network.requires_grad_(False).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    return network
+    return moved(network.requires_grad_(False), device)
 
 
 def _filled(network: Network, role: str, model: Model) -> Network:
@@ -54,5 +54,5 @@ def _filled(network: Network, role: str, model: Model) -> Network:
     try:
         network.load_state_dict(own)
     except RuntimeError as error:
-        raise ModelError(f"The weights in the model {model.name} do not fit its {role}.") from error
+        raise ModelError(Note("error.unfit_weights", {"model": model.name})) from error
     return network

@@ -1,52 +1,34 @@
-"""The default model's second opinion, from the whole tongue at a lower resolution.
+"""The rim network's second opinion, from the whole tongue at a lower resolution.
 
 Unrolling the border loses the tongue's shape. This network sees that shape, places nothing, and errs on other photos.
 """
-
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from tonguereport.analysis.crops import TONGUE_COLOUR
+from tonguereport.analysis.networks.classifier import MOST_COUNTED, Impression
 from tonguereport.analysis.networks.convnext import WIDTHS, encoder
 from tonguereport.analysis.networks.layers import Standardise
 
-MOST_COUNTED = 7
 _HIDDEN = 48
-
-
-class Opinion(NamedTuple):
-    """Log-odds per photo: of at least one mark, at least two and so on, and of severe against light."""
-
-    at_least: Tensor
-    severe: Tensor
-
-    @property
-    def marked(self) -> Tensor:
-        return self.at_least[:, 0]
-
-    @property
-    def count_if_marked(self) -> Tensor:
-        chances = self.at_least.sigmoid().cummin(1).values + 1e-6
-        return chances.sum(1) / chances[:, 0]
 
 
 class Overview(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.standardise = Standardise(TONGUE_COLOUR, 40)
-        self.encoder = encoder()
+        self.encoder = encoder(3)
         self.cues = nn.ModuleList(
-            nn.Sequential(nn.LayerNorm(width), nn.Linear(width, _HIDDEN), nn.GELU()) for width in WIDTHS[1:]
+            nn.Sequential(nn.LayerNorm(width), nn.Linear(width, _HIDDEN), nn.GELU()) for width in WIDTHS[1:3]
         )
         self.answers = nn.Linear(2 * _HIDDEN * len(self.cues), MOST_COUNTED + 1)
 
-    def forward(self, images: Tensor) -> Opinion:
+    def forward(self, images: Tensor) -> Impression:
         features, pooled = self.encoder[0](self.standardise(images)), []
         for stage, cue in zip(self.encoder[1:], self.cues, strict=True):
             features = stage(features)
             cues = cue(features.permute(0, 2, 3, 1))
             pooled += [2 * cues.mean((1, 2)), cues.amax((1, 2)) / 2]
         answers = self.answers(torch.cat(pooled, 1)).float()
-        return Opinion(answers[:, :-1], answers[:, -1])
+        return Impression(answers[:, :-1], answers[:, -1])

@@ -21,7 +21,7 @@ class PaperCnn(Classifier):
         super().__init__()
         self.standardise = Standardise(TONGUE_COLOUR, 40)
         widths = [3, 64, *[width] * (depth - 1)]
-        self.kernel, self.overview = kernel, None
+        self.kernel = kernel
         self.convolutions = nn.ModuleList(nn.Conv2d(*pair, kernel, padding=kernel // 2) for pair in pairwise(widths))
         self.hidden = nn.Linear(width * (INPUT_SIZE >> depth) ** 2, _HIDDEN_UNITS)
         self.classes = nn.Linear(_HIDDEN_UNITS, 2)
@@ -43,12 +43,12 @@ class PaperCnn(Classifier):
         self.classes.weight.data = self.classes.weight.data[1] * Tensor([[-0.05], [0.05]])
         return self
 
-    def stages(self, images: Tensor) -> dict[str, Tensor]:
+    def look(self, images: Tensor) -> tuple[dict[str, Tensor], None]:
         features, stages = self.standardise(images), {}
         for index, convolution in enumerate(self.convolutions):
             features = convolution(functional.max_pool2d(features, 2) if index else features).relu_()
             stages[f"conv{index + 1}"] = features
-        return stages
+        return stages, None
 
     def head(self, features: Tensor, band: Tensor) -> Scores:
         return Scores(self.dense(functional.max_pool2d(features, 2).flatten(1)), None)

@@ -1,4 +1,4 @@
-"""The default classifier, which decides through a map of marks along the tongue's unrolled border.
+"""The classifier of release 0.1's model files, which decides through a map of marks along the unrolled border.
 
 Its log-odds are a soft maximum of that map, and the map is a linear function of the Grad-CAM layer. Grad-CAM therefore
 recovers the very map that they were read from.
@@ -15,29 +15,25 @@ from tonguereport.analysis.networks.layers import Standardise, doubled
 from tonguereport.analysis.networks.overview import Overview
 
 _MAP_WIDTH = 48
-STRIDE = 8
-#: Grad-CAM reads this much where a mark is as likely as not, so weaker evidence still survives its ReLU.
-EVEN_ODDS = 5.0
-OFF_BAND = -1e4
+# Grad-CAM reads this much where a mark is as likely as not, so weaker evidence still survives its ReLU.
+_EVEN_ODDS = 5.0
+_STRIDE, _OFF_BAND = 8, -1e4
 
 
-class MarkNet(Classifier):
-    overview: Overview
-
+class RimNet(Classifier):
     def __init__(self) -> None:
         super().__init__()
         self.standardise = Standardise(TONGUE_COLOUR, 30)
-        self.encoder = encoder()
-        self.norms = nn.ModuleList(ChannelNorm(width) for width in WIDTHS[1:])
-        self.lateral = nn.ModuleList(nn.Conv2d(width, _MAP_WIDTH, 1) for width in WIDTHS[1:])
-        self.context = nn.Linear(sum(WIDTHS[1:]), _MAP_WIDTH)
+        self.encoder = encoder(3)
+        self.norms = nn.ModuleList(ChannelNorm(width) for width in WIDTHS[1:3])
+        self.lateral = nn.ModuleList(nn.Conv2d(width, _MAP_WIDTH, 1) for width in WIDTHS[1:3])
+        self.context = nn.Linear(sum(WIDTHS[1:3]), _MAP_WIDTH)
         self.mix = nn.Conv2d(_MAP_WIDTH, _MAP_WIDTH, 3, padding=1)
         self.marks = nn.Conv2d(_MAP_WIDTH, 1, 1, bias=False)
-        nn.init.normal_(self.marks.weight, 0.1, 0.2)
         self.severity = nn.Linear(2 * _MAP_WIDTH, 1)
         self.overview = Overview()
 
-    def stages(self, images: Tensor) -> dict[str, Tensor]:
+    def look(self, images: Tensor) -> tuple[dict[str, Tensor], None]:
         features, stages = self.standardise(images), {}
         for index, stage in enumerate(self.encoder):
             features = stages[f"stage{index + 1}"] = stage(features)
@@ -48,26 +44,11 @@ class MarkNet(Classifier):
         merged = functional.gelu(self.mix(functional.gelu(fine + doubled(coarse))) + context)
         # Smoothing across the border stops one mark from showing as two peaks.
         stages["marks"] = functional.avg_pool2d(functional.avg_pool2d(merged, (2, 1), 1, (1, 0)), (2, 1), 1)
-        return stages
-
-    def mark_map(self, features: Tensor) -> Tensor:
-        """Log-odds of a mark in each cell. In float32, since half precision ties neighbours into double peaks."""
-        with torch.autocast(features.device.type, enabled=False):
-            return self.marks(features.float()) - EVEN_ODDS
-
-    def along_border(self, features: Tensor, band: Tensor) -> Tensor:
-        """Log-odds of a mark in each column of the map."""
-        return self.mark_map(features).masked_fill(~band_cells(band, features), OFF_BAND).logsumexp((1, 2))
+        return stages, None
 
     def head(self, features: Tensor, band: Tensor) -> Scores:
-        cells = band_cells(band, features)
-        marked = self.along_border(features, band).logsumexp(1)
+        cells = band[:, None, _STRIDE // 2 :: _STRIDE, _STRIDE // 2 :: _STRIDE] > 0
+        marked = (self.marks(features) - _EVEN_ODDS).masked_fill(~cells, _OFF_BAND).logsumexp((1, 2)).logsumexp(1)
         inside = features * cells
         pooled = torch.cat([4 * inside.sum((2, 3)) / cells.sum((2, 3)).clamp(min=1), inside.amax((2, 3))], 1)
         return Scores(marked, self.severity(pooled)[:, 0].float())
-
-
-def band_cells(band: Tensor, like: Tensor) -> Tensor:
-    """Which cells of the map `like` have their centre in the band."""
-    stride = band.shape[-1] // like.shape[-1]
-    return band[:, None, stride // 2 :: stride, stride // 2 :: stride] > 0
