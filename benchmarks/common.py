@@ -54,3 +54,8 @@ def tilted(pixels, degrees):
     height, width = pixels.shape[:2]
     matrix = cv2.getRotationMatrix2D((width / 2, height / 2), degrees, 1)
     return cv2.warpAffine(pixels, matrix, (width, height), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+
+
+def hazy(pixels, left):
+    """Mix in white light, which leaves this share of the contrast."""
+    return compressed(cv2.convertScaleAbs(pixels, None, left, 235 * (1 - left)), 90)

@@ -25,11 +25,11 @@ from tonguereport.common.messages import english
 from tonguereport.common.progress import silent
 from tonguereport.common.tuning import tune_process
 from tonguereport.training.data.dataset import read_examples
-from tonguereport.training.data.preparation import sighted
+from tonguereport.training.data.preparation import with_tongues
 from tonguereport.training.data.splits import cross_validation
 from tonguereport.training.evaluation.scoring import assess_examples
 from tonguereport.training.options import TrainOptions
-from tonguereport.training.recipes import paper as paper_lesson
+from tonguereport.training.recipes.paper import STEPS
 from tonguereport.training.trainer import Job
 
 MARKED, UNMARKED, FOLDS, SEED = 299, 346, 5, 0
@@ -73,10 +73,10 @@ def method_scorer(kind, examples, device):
     def described():
         method, segmenter = kind(), for_inference(segmenter_of(load_model("default")), device)
 
-        def describe(example, photo, sightings):
-            return sightings and (example, method.describe(Border.of(photo.pixels, sightings[0].outline)))
+        def describe(example, photo, tongues):
+            return tongues and (example, method.describe(Border.of(photo.pixels, tongues[0].outline)))
 
-        return method, dict(filter(None, sighted(describe, examples, segmenter, device, silent)))
+        return method, dict(filter(None, with_tongues(describe, examples, segmenter, device, silent)))
 
     def scores(_, parts):
         method, features = described()
@@ -128,10 +128,10 @@ def main(data, work, chosen, steps):
     tune_process()
     device = choose_device("auto")
     chosen = chosen or (PARTS if device.type == "cuda" else PARTS[:-1])
-    steps = steps or (paper_lesson.STEPS if device.type == "cuda" else PROCESSOR_STEPS)
+    steps = steps or (STEPS if device.type == "cuda" else PROCESSOR_STEPS)
     examples = list(subset(read_examples(data, split="train")))
     folds = cross_validation(examples, FOLDS, SEED)
-    paper = TrainOptions(data, work, "paper", steps=steps, seed=SEED)
+    paper = TrainOptions([data], work, "paper", steps=steps, seed=SEED)
 
     def trained(options):
         return lambda path, parts: network_scores(replace(options, out=path), parts)

@@ -12,9 +12,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from common import analyser_of, assess, compressed, gained, share, tilted
-from tonguereport.analysis.analyser import read_crops
+from common import analyser_of, assess, compressed, gained, hazy, share, tilted
 from tonguereport.analysis.crops import crop_tongue
+from tonguereport.analysis.outputs import classify
 from tonguereport.analysis.quality import measure_quality
 from tonguereport.analysis.segmentation import find_tongues
 from tonguereport.common.batches import batched
@@ -42,8 +42,8 @@ DAMAGE = {
     "brightness": (darkened, (0.2, 0.12)),
     "glare": (lambda pixels, box, gain: gained(pixels, gain), (1.2, 1.35, 1.5, 1.7)),
     "contrast": (
-        lambda pixels, box, left: compressed(cv2.convertScaleAbs(pixels, None, left, 235 * (1 - left)), 90),
-        (0.8, 0.65, 0.5),
+        lambda pixels, box, left: hazy(pixels, left),
+        (0.8, 0.65, 0.5, 0.35),
     ),
     "colour": (lambda pixels, box, left: cv2.transform(pixels, left * np.eye(3) + (1 - left) / 3), (0.3, 0.1, 0)),
     "upright": (lambda pixels, box, degrees: tilted(pixels, degrees), (20, 35, 50, 65)),
@@ -54,13 +54,13 @@ def unchecked(analyser, pictures):
     """The quality and the finding of each picture in which a tongue is found, with no limit applied."""
     calibration = analyser.calibration
     for batch in batched(enumerate(pictures), analyser.batch_size):
-        sightings = find_tongues(analyser.segmenter, [pixels for _, pixels in batch], analyser.device)
-        found = [(*item, seen[0]) for item, seen in zip(batch, sightings, strict=True) if seen]
+        tongues = find_tongues(analyser.segmenter, [pixels for _, pixels in batch], analyser.device)
+        found = [(*item, seen[0]) for item, seen in zip(batch, tongues, strict=True) if seen]
         crops = [crop_tongue(pixels, tongue.outline, analyser.preprocessing) for _, pixels, tongue in found]
-        for (index, pixels, tongue), reading in zip(
-            found, read_crops(analyser.classifier, crops, analyser.device), strict=True
+        for (index, pixels, tongue), output in zip(
+            found, classify(analyser.classifier, crops, analyser.device), strict=True
         ):
-            marked = calibration.slope * reading.marked + calibration.offset >= 0
+            marked = calibration.slope * output.marked + calibration.offset >= 0
             yield index, measure_quality(pixels, tongue.outline, tongue.upright), marked
 
 
@@ -75,7 +75,7 @@ def main(labels, count=120):
             found = list(unchecked(analyser, spoiled))
             median = np.median([getattr(quality, measure) for _, quality, _ in found])
             turned = (marked != (clear[index][1].finding == "tooth_marked") for index, _, marked in found)
-            refused = sum(quality.fault() is not None for _, quality, _ in found)
+            refused = sum(quality.fault(analyser.limits) is not None for _, quality, _ in found)
             print(f"{measure} {median:.4g} (damage {degree}): turned {share(turned)}, refused {refused}", flush=True)
 
 

@@ -1,4 +1,4 @@
-"""Three tests of whether regions mean anything, since no public data gives the positions of marks.
+"""Two tests of whether regions are what a finding rests on. `evaluate` says whether they lie on labelled marks.
 
 usage: regions.py LABELS.csv [PHOTOS]
 Each shipped model stands beside boxes of the same number and size at random places on the border.
@@ -12,18 +12,16 @@ import numpy as np
 import torch
 
 from common import analyser_of, assess, share
-from tonguereport.analysis.analyser import read_crops
 from tonguereport.analysis.crops import centre, crop_tongue
+from tonguereport.analysis.outputs import classify
 from tonguereport.common.geometry import filled, outlines
 from tonguereport.training.data.dataset import read_examples
 from tonguereport.training.data.preparation import mask_of, photo_of
 from tonguereport.training.evaluation.metrics import estimate
 
-DENTS_PER_TONGUE = 3
-
 
 def border(mask):
-    """Points just inside the sides and tip of the reference mask, their inward normals, and the tongue's width."""
+    """Points just inside the sides and tip of the reference mask."""
     _, top, width, height = cv2.boundingRect(mask)
     edge = cv2.findContours(
         filled(outlines(mask > 127)[0], mask.shape[::-1]), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE
@@ -32,31 +30,11 @@ def border(mask):
     down, across = np.gradient(cv2.GaussianBlur(mask.astype(np.float32), (0, 0), width / 30))
     normals = np.column_stack([across[edge[:, 1], edge[:, 0]], down[edge[:, 1], edge[:, 0]]])
     normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-9
-    return edge + 0.04 * width * normals, normals, width
-
-
-def pressed(pixels, mask, random):
-    """Push the border in at separate places and shade the hollows. Training never saw this generator."""
-    points, normals, width = border(mask)
-    chosen = []
-    for index in random.permutation(len(points)):
-        if all(np.linalg.norm(points[index] - points[other]) > width / 4 for other in chosen):
-            chosen.append(index)
-        if len(chosen) == DENTS_PER_TONGUE:
-            break
-    grid = np.dstack(np.meshgrid(np.arange(mask.shape[1]), np.arange(mask.shape[0]))).astype(np.float32)
-    source, shadow = grid.copy(), np.zeros(mask.shape)
-    for index in chosen:
-        squared = ((grid - points[index]) ** 2).sum(2) / (0.05 * width) ** 2
-        source -= (0.035 * width * np.exp(-squared / 2)[..., None] * normals[index]).astype(np.float32)
-        shadow += np.exp(-squared)
-    shadow *= cv2.remap(mask, source, None, cv2.INTER_LINEAR) / 255
-    warped = cv2.remap(pixels, source, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
-    return (warped * (1 - shadow[..., None] * (0.16, 0.26, 0.24))).astype(np.uint8), points[chosen]
+    return edge + 0.04 * width * normals
 
 
 def scattered(boxes, mask, random):
-    points = border(mask)[0]
+    points = border(mask)
     return [(*(random.choice(points) - np.divide(box[2:], 2)).astype(int), *box[2:]) for box in boxes]
 
 
@@ -82,16 +60,6 @@ def placed_boxes(results, masks, random):
     return {"its own": own, "random": [scattered(boxes, mask, random) for boxes, mask in zip(own, masks, strict=True)]}
 
 
-def check_pressed_dents(analyser, pictures, masks):
-    random = np.random.default_rng(0)
-    dented, places = zip(*(pressed(*pair, random) for pair in zip(pictures, masks, strict=True)), strict=True)
-    for name, boxes in placed_boxes(assess(analyser, dented), masks, random).items():
-        pairs = list(zip(boxes, places, strict=True))
-        hit = (any(holds(box, dent) for box in own) for own, dents in pairs for dent in dents)
-        right = (any(holds(box, dent) for dent in dents) for own, dents in pairs for box in own)
-        print(f"  {name} boxes: dents hit {share(hit)}; boxes on a dent {share(right)}")
-
-
 def check_smoothing(analyser, pictures, masks, results):
     for name, boxes in placed_boxes(results, masks, np.random.default_rng(0)).items():
         changed = (smoothed(*parts, one.tongue.box[2]) for *parts, one in zip(pictures, boxes, results, strict=True))
@@ -106,7 +74,7 @@ def check_random_weights(analyser, pictures, results):
 
     def hottest_places():
         for crop in crops:
-            cam, band = read_crops(analyser.classifier, [crop], analyser.device)[0].cam, centre(crop.layers)[..., 3]
+            cam, band = classify(analyser.classifier, [crop], analyser.device)[0].cam, centre(crop.layers)[..., 3]
             heat = cv2.resize(cam, band.shape[::-1], interpolation=cv2.INTER_CUBIC) * (band > 0)
             yield centre(crop.places)[np.unravel_index(heat.argmax(), heat.shape)] if heat.any() else (-1, -1)
 
@@ -122,19 +90,15 @@ def check_random_weights(analyser, pictures, results):
 
 
 def main(labels, count=100):
-    examples, photos = read_examples(Path(labels), split="val"), {}
-    for label in (False, True):
-        own = [example for example in examples if example.label == label]
-        own = own[:: len(own) // int(count)][: int(count)]
-        pictures = [photo_of(example).pixels for example in own]
-        paths = (Path(labels).parent / "masks" / f"{example.path.stem}.png" for example in own)
-        masks = [mask_of(path, pixels.shape[1::-1]) for path, pixels in zip(paths, pictures, strict=True)]
-        photos[label] = pictures, masks
+    marked = [example for example in read_examples(Path(labels), split="val") if example.label]
+    marked = marked[:: len(marked) // int(count)][: int(count)]
+    photos = [photo_of(example).pixels for example in marked]
+    paths = (Path(labels).parent / "masks" / f"{example.path.stem}.png" for example in marked)
+    references = [mask_of(path, pixels.shape[1::-1]) for path, pixels in zip(paths, photos, strict=True)]
     for name in ("default", "paper"):
         print(name, flush=True)
         analyser = analyser_of(name)
-        check_pressed_dents(analyser, *photos[False])
-        found = (one for one in zip(*photos[True], assess(analyser, photos[True][0]), strict=True) if one[2].regions)
+        found = (one for one in zip(photos, references, assess(analyser, photos), strict=True) if one[2].regions)
         pictures, masks, results = zip(*found, strict=True)
         check_smoothing(analyser, pictures, masks, results)
         check_random_weights(analyser, pictures, results)

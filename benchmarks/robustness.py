@@ -11,7 +11,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from common import analyser_of, assess, compressed, gained, share, tilted, widened
+from common import analyser_of, assess, compressed, gained, hazy, share, tilted, widened
 from tonguereport.intake.photos import read_photo
 from tonguereport.training.data.dataset import read_examples
 from tonguereport.training.data.preparation import photo_of
@@ -24,6 +24,10 @@ CHANGES = {
     "cool cast": lambda pixels: gained(pixels, (0.9, 1, 1.1)),
     "JPEG quality 60": lambda pixels: compressed(pixels, 60),
     "10° tilt": lambda pixels: tilted(pixels, 10),
+    "30° tilt": lambda pixels: tilted(pixels, 30),
+    "40° tilt the other way": lambda pixels: tilted(pixels, -40),
+    "haze that takes a fifth of the contrast": lambda pixels: hazy(pixels, 0.8),
+    "haze that takes 35%": lambda pixels: hazy(pixels, 0.65),
     "wide margin": lambda pixels: widened(pixels, 0.75),
 }
 MISTAKES = {
@@ -51,7 +55,8 @@ def main(data, model="default", every=1):
         for name, change in changes.items():
             results = assess(analyser, (change(photo_of(example).pixels) for example, _ in photos))
             turned = (result.finding not in (None, before) for (_, before), result in zip(photos, results, strict=True))
-            print(f"{name}: turned {share(turned)}, retakes {sum(not one.finding for one in results)}", flush=True)
+            reasons = dict(Counter(result.reason.name for result in results if result.reason))
+            print(f"{name}: turned {share(turned)}, retakes {sum(reasons.values())} {reasons}", flush=True)
 
 
 if __name__ == "__main__":

@@ -17,19 +17,20 @@ from torch import nn
 from tonguereport.analysis.crops import centre
 from tonguereport.analysis.device import choose_device
 from tonguereport.analysis.modelfile import load_model
-from tonguereport.analysis.networks.loading import classifier_of, for_inference, segmenter_of
+from tonguereport.analysis.networks.loading import for_inference, segmenter_of
 from tonguereport.analysis.networks.paper import PaperCnn
 from tonguereport.common.progress import silent
 from tonguereport.common.tuning import tune_process
 from tonguereport.training.data.dataset import read_examples
-from tonguereport.training.data.preparation import cropped
+from tonguereport.training.data.preparation import prepare_course
 from tonguereport.training.loop import Checkpoint, fit
-from tonguereport.training.recipes import paper as paper_lesson
+from tonguereport.training.recipes import paper
 
 BATCH, WARM_UP = 16, 2
 
 
-def plain_rate(crops, examples, steps, device):
+def plain_rate(course, steps, device):
+    examples, crops = course.examples, [course.crops[index] for index in range(len(course.crops))]
     blocks = (
         (nn.Conv2d(*pair, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)) for pair in pairwise((3, 64, 128, 128, 128, 128))
     )
@@ -47,7 +48,7 @@ def plain_rate(crops, examples, steps, device):
     return BATCH / np.mean(np.diff(times[WARM_UP:]))
 
 
-def own_rate(network, crops, examples, steps, device):
+def own_rate(network, course, steps, device):
     times = []
 
     def timed(items, *_):
@@ -56,21 +57,19 @@ def own_rate(network, crops, examples, steps, device):
             yield item
 
     with tempfile.TemporaryDirectory() as folder:
-        lesson = paper_lesson.lesson(network, crops, examples, steps, fine_tuning=False)
-        fit(lesson, device, 0, Checkpoint(Path(folder, "checkpoint"), ""), timed)
+        recipe = paper.recipe(network, course, steps, fine_tuning=False)
+        fit(recipe, device, 0, Checkpoint(Path(folder, "checkpoint"), ""), timed)
     return BATCH / np.mean(np.diff(times[WARM_UP:]))
 
 
 def main(labels, steps=12):
     shipped, device = load_model("paper"), choose_device("auto")
     segmenter, some = for_inference(segmenter_of(shipped), device), read_examples(Path(labels), split="train")[::64]
-    pairs = list(cropped(some, segmenter, paper_lesson.PREPROCESSING, device, silent))
-    work = [crop.layers for _, crop in pairs], [example for example, _ in pairs], int(steps), device
+    work = prepare_course(some, segmenter, paper.PREPROCESSING, device, silent), int(steps), device
     plain = plain_rate(*work)
     tune_process()
-    for name, network in (("new", PaperCnn().initialise()), ("trained", classifier_of(shipped))):
-        own = own_rate(network, *work)
-        print(f"{name} weights: {own:.1f} photos a second against {plain:.1f}, {own / plain:.1f} times as fast")
+    own = own_rate(PaperCnn().initialise(), *work)
+    print(f"{own:.1f} photos a second against {plain:.1f}, {own / plain:.1f} times as fast")
 
 
 if __name__ == "__main__":

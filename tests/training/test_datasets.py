@@ -8,7 +8,8 @@ from PIL import Image
 
 from support import put_photo
 from tonguereport.common.errors import InputError
-from tonguereport.training.data.dataset import Example, read_examples
+from tonguereport.training.data.dataset import read_examples
+from tonguereport.training.data.example import Example
 from tonguereport.training.data.splits import cross_validation, divide
 
 
@@ -51,6 +52,13 @@ def test_labels_as_people_write_them(no, yes):
 def test_a_long_column_of_two_chinese_words(no, yes, encoding):
     examples = from_table("image,label\n" + f"a.jpg,{no}\nb.jpg,{yes}\n" * 6, encoding)
     assert [one.label for one in examples] == [False, True]
+
+
+def test_unclear_photos_and_undersides_have_no_label():
+    examples = from_table("image,label,chance,tongue\na.jpg,,0.3,\nb.jpg,,,舌底\n")
+    assert [(one.label, one.chance, one.view) for one in examples] == [(None, 0.3, "top"), (None, None, "underside")]
+    with pytest.raises(InputError, match="not between 0 and 1"):
+        from_table("image,label,chance\na.jpg,,30\n")
 
 
 def test_placeholders_are_empty_cells():
@@ -125,6 +133,15 @@ def test_no_patient_stands_on_both_sides(naming, seed):
     examples = made_up(75, 25, **naming)
     for parts in (divide(examples, seed), *cross_validation(examples, 2, seed)):
         assert all(patients := patients_in(parts, 25)) and sum(map(len, patients)) == 25
+
+
+@given(st.integers(0, 9))
+def test_an_unclear_photo_is_only_learnt_from_and_only_with_its_patient(seed):
+    examples = made_up(120, 60, ids=("P{}", "P{}"))
+    parts = divide([*examples[:60], *(replace(one, label=None, chance=0.5) for one in examples[60:])], seed)
+    assert sum(map(len, patients_in(parts, 60))) == 60
+    assert all(one.chance is None for one in parts.calibration + parts.test)
+    assert sum(one.label is None for one in parts.fitting) == len(parts.fitting) / 2
 
 
 def test_a_given_split_may_not_share_a_patient():

@@ -12,8 +12,9 @@ from tonguereport.analysis.modelfile import load_model
 from tonguereport.analysis.networks.loading import classifier_of
 from tonguereport.analysis.networks.paper import PaperCnn
 from tonguereport.common.geometry import outlines
-from tonguereport.training.data.dataset import Example
-from tonguereport.training.recipes import paper as paper_lesson
+from tonguereport.training.data.course import Course
+from tonguereport.training.data.example import Example
+from tonguereport.training.recipes import paper
 
 
 @pytest.mark.parametrize(
@@ -33,13 +34,13 @@ def test_receptive_fields_are_the_papers(kernel, depth, field):
 def test_each_variant_learns(shape):
     torch.manual_seed(0)
     network, tongue = PaperCnn(**shape).initialise(), phantom("severe")
-    layers = crop_tongue(tongue.pixels, outlines(tongue.mask)[0], paper_lesson.PREPROCESSING).layers
-    lesson = paper_lesson.lesson(network, [layers], [Example(None, label=one) for one in (True, False)], 1, False)
-    batch = [torch.from_numpy(np.stack([part])) for part in lesson.draw(np.random.default_rng(0))]
-    (before := lesson.loss(*batch)).backward()
+    layers = crop_tongue(tongue.pixels, outlines(tongue.mask)[0], paper.PREPROCESSING).layers
+    recipe = paper.recipe(network, Course([Example(None, label=one) for one in (True, False)], [layers] * 2), 1, False)
+    batch = [torch.from_numpy(np.stack([part])) for part in recipe.draw(np.random.default_rng(0))]
+    (before := recipe.loss(*batch)).backward()
     assert all(parameter.grad.any() for parameter in network.parameters())
     torch.optim.SGD(network.parameters(), 1e-4).step()
-    assert lesson.loss(*batch) < before
+    assert recipe.loss(*batch) < before
 
 
 def test_a_variant_is_stored_with_its_shape(labelled):

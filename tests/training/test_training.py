@@ -1,34 +1,31 @@
 import json
 import math
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
-from sklearn import metrics as reference
 
-from support import cli, made_up_capture, phantom, put_photo, results
-from tonguereport.analysis import rim
-from tonguereport.analysis.crops import crop_tongue
+from support import analyser, cli, phantom, put_photo, results
 from tonguereport.analysis.modelfile import load_model
 from tonguereport.analysis.networks.loading import classifier_of
+from tonguereport.analysis.networks.markmap import MarkMap
 from tonguereport.analysis.networks.paper import PaperCnn
-from tonguereport.common.geometry import outlines
 from tonguereport.common.progress import silent
-from tonguereport.training import loop, marknet_lesson, overview_lesson
-from tonguereport.training.conv_pool import pooled_features
-from tonguereport.training.data.dataset import Example, read_examples
+from tonguereport.training import loop
+from tonguereport.training.data.dataset import read_examples
+from tonguereport.training.data.example import Example, Mark
+from tonguereport.training.data.preparation import prepare_course
 from tonguereport.training.data.splits import cross_validation
-from tonguereport.training.dents import press_dents
-from tonguereport.training.evaluation.metrics import compare, measure
-from tonguereport.training.marknet_lesson import count_loss
 from tonguereport.training.options import TrainOptions
-from tonguereport.training.recipes import paper as paper_lesson
+from tonguereport.training.recipes import default, paper
 from tonguereport.training.trainer import train
+
+CPU = torch.device("cpu")
 
 
 def test_the_paper_cnn_has_the_papers_shape_loss_and_schedule():
@@ -39,107 +36,71 @@ def test_the_paper_cnn_has_the_papers_shape_loss_and_schedule():
         *[(128, 128, 3, 3)] * 3,
     ]
     assert (network.hidden.in_features, network.classes.out_features) == (128 * 7 * 7, 2)
-    loss = paper_lesson.weighted_cross_entropy(torch.logit(torch.tensor([0.9, 0.2])), torch.tensor([1, 0]), 0.25)
+    loss = paper.weighted_cross_entropy(torch.logit(torch.tensor([0.9, 0.2])), torch.tensor([1, 0]), 0.25)
     assert loss.item() == pytest.approx(-(0.75 * math.log(0.9) + 0.25 * math.log(0.8)) / 2)
-    assert [paper_lesson.rate_factor(step) for step in (1999, 2000, 11_999)] == pytest.approx([1, 0.8, 0.8**5])
-
-
-@pytest.mark.parametrize(("kernel", "side"), [(3, 48), (3, 124), (5, 28)])
-def test_the_fast_convolution_equals_torchs_own(kernel, side):
-    torch.manual_seed(0)
-    network, images = PaperCnn(kernel, depth=4, width=32).initialise(), torch.randn(2, 3, side, side)
-    images[..., :5] = 0
-    for layer in network.convolutions:
-        torch.nn.init.normal_(layer.bias, 0, 0.3)
-    parameters = list(network.convolutions.parameters())
-    plain = images
-    for layer in network.convolutions:
-        plain = torch.max_pool2d(layer(plain).relu(), 2)
-    fast = pooled_features(images, network.convolutions)
-    torch.testing.assert_close(fast, plain, rtol=1e-3, atol=1e-3)
-    gradients = (torch.autograd.grad(one.square().mean(), parameters) for one in (fast, plain))
-    torch.testing.assert_close(*gradients, rtol=1e-2, atol=1e-2)
-
-
-def test_the_count_loss_is_the_chance_of_that_many_of_the_peaks_being_marks():
-    along = torch.full((1, 64), -30.0)
-    along[0, [10, 11, 30, 50]] = torch.logit(torch.tensor([0.9, 0.8, 0.5, 0.2]))  # The second is only a shoulder.
-    chances = [math.exp(-count_loss(along, torch.tensor([count]))) for count in range(5)]
-    assert chances == pytest.approx([0.04, 0.41, 0.46, 0.09, 0], abs=1e-4)
-    assert count_loss(along, torch.tensor([-1])) == 0
+    assert [paper.rate_factor(step) for step in (1999, 2000, 11_999)] == pytest.approx([1, 0.8, 0.8**5])
 
 
 def test_a_marked_tongue_without_a_count_teaches_only_that_it_is_marked():
-    at_least = torch.zeros((3, 7), requires_grad=True)
-    overview_lesson.ladder_loss(at_least, torch.tensor([0, 2, -1])).backward()
-    assert (-at_least.grad.sign()).tolist() == [[-1] * 7, [1, 1, *[-1] * 5], [1, *[0] * 6]]
+    at_least = torch.zeros((4, 7), requires_grad=True)
+    default.ladder_loss(at_least, torch.tensor([0.0, 1, 1, -1]), torch.tensor([0, 2, -1, -1])).backward()
+    assert (-at_least.grad.sign()).tolist() == [[-1] * 7, [1, 1, *[-1] * 5], [1, *[0] * 6], [0] * 7]
 
 
-@pytest.mark.parametrize("part", ["rim", "overview"])
-def test_mixed_precision_gives_nearly_the_same_loss(part):
-    network, tongue = classifier_of(load_model("default")), phantom("light")
-    crop = crop_tongue(tongue.pixels, outlines(tongue.mask)[0], marknet_lesson.PREPROCESSING)
-    course = [Example(Path(), label=True, marks=1, grade="severe")], 1, False
-    if part == "rim":
-        lesson = marknet_lesson.lesson(network, [crop.layers], *course)
-    else:
-        lesson = overview_lesson.lesson(network.overview, [crop.overview], *course)
-    batch = [torch.from_numpy(np.stack([one])) for one in lesson.draw(np.random.default_rng(0))]
+def course_of(*examples, preprocessing=default.PREPROCESSING):
+    return closing(prepare_course(examples, analyser().segmenter, preprocessing, CPU, silent))
+
+
+@pytest.mark.parametrize("scale", [1, 4])
+def test_a_labelled_mark_stays_on_its_spot_through_cropping_and_augmentation(scale):
+    spot = phantom("light").marks[0]
+    spotted = Image.fromarray(cv2.circle(phantom("light").pixels.copy(), spot, 9, (0, 255, 0), -1))
+    spotted.resize((720 * scale, 800 * scale)).save("a.jpg")
+    example = Example(Path("a.jpg"), label=True, places=(Mark(*(scale * np.array([*spot, 50]))),))
+    with course_of(example) as course:
+        for seed in range(12):
+            drawn = default.draw_tongue(example, course.crops[0], course.marks[0], np.random.default_rng(seed))
+            green = np.argwhere(drawn.picture[..., 1] > drawn.picture[..., 0].astype(int) + 40).mean(0)
+            moments = cv2.moments(drawn.heat)
+            warm = (np.array([moments["m01"], moments["m10"]]) / moments["m00"] + 0.5) * 8 - 0.5
+            assert warm == pytest.approx(green, abs=2) and drawn.map_weight == 1
+
+
+def test_a_box_around_a_whole_side_teaches_the_finding_alone():
+    with course_of(Example(put_photo("a.jpg", "light"), label=True, places=(Mark(200, 450, 250),))) as course:
+        drawn = default.draw_tongue(course.examples[0], course.crops[0], course.marks[0], np.random.default_rng(0))
+    assert (drawn.map_weight, drawn.marked, drawn.marks) == (0, 1, default.UNKNOWN)
+
+
+def test_a_small_camera_is_drawn_more_often_than_its_share():
+    chances = default.chances_of([Example(Path(), source="large")] * 990 + [Example(Path(), source="small")] * 10)
+    assert 0.03 < chances[990:].sum() < 0.1 and chances.sum() == pytest.approx(1)
+
+
+def test_mixed_precision_gives_nearly_the_same_loss():
+    network = classifier_of(load_model("default"))
+    with course_of(Example(put_photo("a.jpg", "light"), label=False)) as course:
+        recipe = default.recipe(network, course, 1, False)
+        batch = [loop._stacked([part]) for part in recipe.draw(np.random.default_rng(0))]
     with torch.autocast("cpu", torch.bfloat16):
-        mixed = lesson.loss(*batch)
-    assert mixed.item() == pytest.approx(lesson.loss(*batch).item(), rel=0.1)
+        mixed = recipe.loss(*batch)
+    assert mixed.item() == pytest.approx(recipe.loss(*batch).item(), rel=0.1)
     mixed.backward()
-    assert all(one.grad.isfinite().all() for group in lesson.optimiser.param_groups for one in group["params"])
-
-
-@given(st.integers(0, 9999))
-def test_made_up_dents_lie_where_they_are_said_to(seed):
-    strip = np.full((rim.DEPTH, rim.LENGTH, 3), 150, np.uint8)
-    strip[: rim.OUTSIDE] = 0
-    dented, columns = press_dents(strip, np.random.default_rng(seed))
-    lost = (150 - dented[rim.OUTSIDE :, :, 0].astype(int)).sum(0)
-    far = np.abs(np.arange(rim.LENGTH) - columns[:, None]).min(0) > 40
-    assert lost[columns.round().astype(int)].min() > 100 and not lost[far].any()
-
-
-@given(pairs=st.lists(st.tuples(st.booleans(), st.integers(1, 9)), min_size=4, max_size=30))
-def test_metrics_agree_with_scikit_learn(pairs, monkeypatch):
-    monkeypatch.setattr("tonguereport.training.evaluation.metrics._RESAMPLES", 30)
-    labels, probabilities = np.transpose([*pairs, *[(True, 9), (False, 1)] * 3]) / [[1], [10]]
-    results = {one: made_up_capture(one, pixels=np.zeros((8, 8, 3), np.uint8)).assessment for one in set(probabilities)}
-    figures = measure(
-        [(Example(Path(), label=bool(label)), results[one]) for label, one in zip(labels, probabilities, strict=True)]
-    )
-    calls = probabilities >= 0.5
-    expected = {
-        "accuracy": reference.accuracy_score(labels, calls),
-        "precision": reference.precision_score(labels, calls),
-        "recall": reference.recall_score(labels, calls),
-        "f1": reference.f1_score(labels, calls),
-        "f2": reference.fbeta_score(labels, calls, beta=2),
-        "auc": reference.roc_auc_score(labels, probabilities),
-    }
-    assert {name: figures[name] for name in expected} == pytest.approx(expected, abs=1e-4)
-
-
-def test_a_retake_counts_as_an_error_whatever_the_label():
-    retake = made_up_capture(None).assessment
-    figures = measure([(Example(Path(), label=label), retake) for label in (True, False)])
-    assert (figures["accuracy"], figures["specificity"], figures["not_assessed"], figures["auc"]) == (0, 0, 1, None)
+    assert all(one.grad.isfinite().all() for group in recipe.optimiser.param_groups for one in group["params"])
 
 
 def test_the_result_is_the_mean_of_the_averaged_steps():
     network = torch.nn.Linear(1, 1, bias=False)
     torch.nn.init.zeros_(network.weight)
     course = 6, lambda step: 1, lambda random: [np.ones(1, np.float32)], lambda batch: -network(batch).mean(), 1, 1
-    lesson = loop.Lesson(network, torch.optim.SGD(network.parameters(), 1), *course, averaged_steps=frozenset({3, 6}))
+    recipe = loop.Recipe(network, torch.optim.SGD(network.parameters(), 1), *course, averaged_steps=frozenset({3, 6}))
     for _ in ("run", "resumed when it was done"):
-        loop.fit(lesson, torch.device("cpu"), 0, loop.Checkpoint(Path("checkpoint"), "run"), silent)
+        loop.fit(recipe, torch.device("cpu"), 0, loop.Checkpoint(Path("checkpoint"), "run"), silent)
         assert network.weight.item() == pytest.approx(4.5, abs=0.05)
 
 
 def test_an_interrupted_run_resumes_to_the_same_file(labelled, monkeypatch):
-    options = TrainOptions(labelled, Path("whole.safetensors"), "paper", steps=3, device="cpu")
+    options = TrainOptions([labelled], Path("whole.safetensors"), "paper", steps=3, device="cpu", width=16)
     whole, steps_done = train(options), []
 
     def interrupted_once(items, stage, total):
@@ -158,21 +119,12 @@ def test_an_interrupted_run_resumes_to_the_same_file(labelled, monkeypatch):
     assert steps_done == [0, 1, 2, 2] and not options.checkpoint().exists()
 
 
-@pytest.mark.parametrize(("won", "lost", "better"), [(12, 1, "new"), (1, 12, "old"), (4, 0, None), (0, 0, None)])
-def test_a_model_is_called_better_only_on_enough_evidence(won, lost, better):
-    right, wrong = ((Example(Path(), label=True), made_up_capture(one).assessment) for one in (0.9, 0.1))
-    assert (
-        compare([right] * (20 + won) + [wrong] * lost, [right] * 20 + [wrong] * won + [right] * lost)["better"]
-        == better
-    )
-
-
 def test_cross_validation_tests_each_photo_once(labelled):
     examples = read_examples(labelled)
     assert sorted(one.sha256 for parts in cross_validation(examples, 3, 0) for one in parts.test) == sorted(
         one.sha256 for one in examples
     )
-    output = cli("train", labelled, "--arch", "paper", "--steps", 1, "--folds", 2, "--out", "folds")
+    output = cli("train", labelled, "--arch", "paper", "--width", 16, "--steps", 1, "--folds", 2, "--out", "folds")
     assert [line[:7].strip() for line in output.splitlines()[1:4]] == ["Fold 1", "Fold 2", "Average"]
     assert [path.name for path in Path().iterdir()] == ["folds"]
 
@@ -195,6 +147,22 @@ def test_a_fine_tuned_model_is_its_own_and_runs(labelled, day):
     assert "was trained on" in output and "was trained on" in Path("measured/report.html").read_text(encoding="utf-8")
 
 
+def test_training_from_scratch_learns_findings_places_and_undersides(monkeypatch):
+    """With a network of random weights in place of ImageNet's, and a green picture in place of an underside."""
+    monkeypatch.setattr("timm.create_model", lambda *_, **__: MarkMap().encoder)
+    labels, marks = ["image,label,tongue,split", "set/under.jpg,,underside,"], ["image,x,y,length"]
+    for number, kind in enumerate(["severe", "clean"] * 12):
+        put_photo(f"set/{number}.jpg", kind, moved=3 * number)
+        labels.append(f"set/{number}.jpg,{int(kind == 'severe')},,{'val' if number >= 20 else ''}")
+        marks += [f"set/{number}.jpg,{x + 3 * number},{y},50" for x, y in phantom(kind).marks]
+    Image.new("RGB", (300, 300), "green").save("set/under.jpg")
+    Path("labels.csv").write_text("\n".join(labels)), Path("marks.csv").write_text("\n".join(marks))
+    cli("train", "labels.csv", "--marks", "marks.csv", "--steps", 24, "--out", "own")
+    model = load_model("own")
+    assert model.description.figures["accuracy"] == 1 and model.description.figures["mark_precision"] > 0.8
+    assert model.calibration.severe_threshold is None and model.tensors["classifier.underside.weight"].any()
+
+
 def test_the_segmenter_trains_on_masks_boxes_and_empty_photos(day):
     for name, kind in (("mask", "clean"), ("box", "light"), ("none", "closed"), ("held", "severe")):
         put_photo(f"set/{name}.jpg", kind)
@@ -205,11 +173,3 @@ def test_the_segmenter_trains_on_masks_boxes_and_empty_photos(day):
         "train", "set", "--arch", "segmenter", "--init", "paper", "--steps", 1, "--out", "s"
     )
     assert "only finds tongues" in cli("run", day, "--model", "s", expect=1)
-
-
-@pytest.mark.parametrize("model", ["default", "paper"])
-def test_explain_draws_every_stage(model):
-    cli("explain", put_photo("a.jpg", "severe"), "--out", "sheet.png", "--model", model)
-    assert Image.open("sheet.png").size == (1048, {"default": 898, "paper": 1138}[model])
-    assert "photo itself" in cli("explain", "a.jpg", "--out", "a.jpg", expect=2)
-    assert "No tongue" in cli("explain", put_photo("b.jpg", "closed"), "--out", "sheet.png", expect=1)

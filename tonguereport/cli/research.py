@@ -13,6 +13,11 @@ from tonguereport.cli.common import PATH, echo
 from tonguereport.common.errors import SetupError
 from tonguereport.common.messages import english
 
+_marks_option = click.option(
+    "--marks", type=PATH, multiple=True, help="A table or COCO file with the places of marks. May be repeated."
+)
+_mark_class_option = click.option("--mark-class", metavar="NAME", help="The COCO class of tooth marks.")
+
 
 @contextmanager
 def _train_extra() -> Iterator[None]:
@@ -25,6 +30,13 @@ def _train_extra() -> Iterator[None]:
 
 def _given(options: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None and value != ()}
+
+
+def _say_which_device(given: Mapping[str, Any]) -> None:
+    from tonguereport.analysis.device import device_notice
+
+    if notice := device_notice(given["device"] or "auto"):
+        echo(english(notice))
 
 
 def _print_figures(figures: Mapping[str, Any]) -> None:
@@ -64,7 +76,9 @@ def _print_measured(figures: Mapping[str, Any], parent: str) -> None:
 
 
 @click.command()
-@click.argument("data", type=PATH)
+@click.argument("data", type=PATH, nargs=-1, required=True)
+@_marks_option
+@_mark_class_option
 @click.option("--out", type=PATH, required=True, help="The model file to write.")
 @click.option("--arch", type=click.Choice(["default", "paper", "segmenter"]), help="What to train [default].")
 @click.option("--init", metavar="MODEL", help="Fine-tune this model, with no download.")
@@ -79,7 +93,7 @@ def _print_measured(figures: Mapping[str, Any], parent: str) -> None:
 @click.option("--overwrite", is_flag=True, help="Replace the model file if it exists.")
 @common.device_option
 def train(**given: Any) -> None:
-    """Train a model on the labelled photos DATA: class folders, or a CSV or XLSX table.
+    """Train a model on the labelled photos DATA: one or more tables, COCO files or sets of class folders.
 
     An interrupted run resumes when the same command is given again.
     """
@@ -87,6 +101,7 @@ def train(**given: Any) -> None:
         from tonguereport.training import trainer
         from tonguereport.training.options import TrainOptions
 
+        _say_which_device(given)
         options = TrainOptions(**_given(given))
         description = trainer.train(options, common.progress_bars(english)).description
     if left_out := description.training.get("photos_without_one_tongue"):
@@ -103,7 +118,9 @@ def train(**given: Any) -> None:
 
 
 @click.command()
-@click.argument("data", type=PATH)
+@click.argument("data", type=PATH, nargs=-1, required=True)
+@_marks_option
+@_mark_class_option
 @click.option("--out", type=PATH, required=True, help="The folder for metrics.json, predictions.csv and report.html.")
 @click.option("--model", "models", multiple=True, metavar="default|paper|FILE", help="Repeat to compare [default].")
 @click.option("--split", help="Use only the rows of this split.")
@@ -113,6 +130,7 @@ def evaluate(**given: Any) -> None:
     with _train_extra():
         from tonguereport.training.evaluation import job as evaluation
 
+    _say_which_device(given)
     for one in evaluation.evaluate(**_given(given), progress=common.progress_bars(english)):
         echo(f"{one.model.name}, on {one.metrics['n']} photos, with 95% intervals:")
         _print_figures(one.metrics)

@@ -12,7 +12,7 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from tonguereport.analysis.device import has_bfloat16, library_threads
+from tonguereport.analysis.device import has_bfloat16, library_threads, moved
 from tonguereport.common.files import write_whole
 from tonguereport.common.progress import Progress
 
@@ -20,7 +20,7 @@ _SECONDS_BETWEEN_CHECKPOINTS = 60
 
 
 @dataclass(frozen=True)
-class Lesson:
+class Recipe:
     """What one architecture learns from, and how.
 
     `draw` makes one random example, and `loss` averages over a stack of them. On a processor, a batch is split into
@@ -47,14 +47,14 @@ class Checkpoint:
     path: Path
     run: str
 
-    def save(self, lesson: Lesson, step: int) -> None:
-        tensors = {f"network/{key}": value for key, value in lesson.network.state_dict().items()}
-        for index, state in lesson.optimiser.state_dict()["state"].items():
+    def save(self, recipe: Recipe, step: int) -> None:
+        tensors = {f"network/{key}": value for key, value in recipe.network.state_dict().items()}
+        for index, state in recipe.optimiser.state_dict()["state"].items():
             tensors |= {f"optimiser/{index}/{key}": value for key, value in state.items()}
         tensors = {key: value.contiguous() for key, value in tensors.items()}
         write_whole(self.path, safetensors.torch.save(tensors, {"run": self.run, "step": str(step)}))
 
-    def restore(self, lesson: Lesson) -> int:
+    def restore(self, recipe: Recipe) -> int:
         """Load this run's state, if there is one, and return how many steps are done."""
         if not self.path.exists():
             return 0
@@ -62,59 +62,65 @@ class Checkpoint:
             metadata = file.metadata()
             if metadata["run"] != self.run:
                 return 0
-            tensors = {tuple(key.split("/")): file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
-        lesson.network.load_state_dict({key[1]: value for key, value in tensors.items() if key[0] == "network"})
-        for index, parameter in enumerate(p for group in lesson.optimiser.param_groups for p in group["params"]):
+            # Copies, since Windows cannot replace a file while tensors still map it.
+            tensors = {tuple(key.split("/")): file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
+        recipe.network.load_state_dict({key[1]: value for key, value in tensors.items() if key[0] == "network"})
+        for index, parameter in enumerate(p for group in recipe.optimiser.param_groups for p in group["params"]):
             for key, value in tensors.items():
                 if key[:2] == ("optimiser", str(index)):
                     # The fused optimiser needs its moments in the parameter's own memory layout.
                     like = torch.empty_like(parameter).copy_(value) if value.ndim else value.to(parameter.device)
-                    lesson.optimiser.state[parameter][key[2]] = like
+                    recipe.optimiser.state[parameter][key[2]] = like
         return int(metadata["step"])
 
 
-def fit(lesson: Lesson, device: torch.device, seed: int, checkpoint: Checkpoint, progress: Progress) -> None:
-    """Train `lesson.network` in place. Every shard is seeded on its own, so a resumed run equals an unbroken one."""
-    network, optimiser = lesson.network, lesson.optimiser
-    network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+def fit(recipe: Recipe, device: torch.device, seed: int, checkpoint: Checkpoint, progress: Progress) -> None:
+    """Train `recipe.network` in place. Every shard is seeded on its own, so a resumed run equals an unbroken one."""
+    network, optimiser = recipe.network, recipe.optimiser
+    moved(network, device).train()
     parameters = [parameter for group in optimiser.param_groups for parameter in group["params"]]
     peak_rates = [group["lr"] for group in optimiser.param_groups]
-    shards = lesson.batch_size // lesson.shard_size if device.type == "cpu" else 1
+    shards = recipe.batch_size // recipe.shard_size if device.type == "cpu" else 1
 
     def gradients(step: int, shard: int) -> Sequence[Tensor]:
         random = np.random.default_rng([seed, step, shard])
-        examples = [lesson.draw(random) for _ in range(lesson.batch_size // shards)]
-        batch = [torch.from_numpy(np.stack(part)).to(device) for part in zip(*examples, strict=True)]
+        examples = [recipe.draw(random) for _ in range(recipe.batch_size // shards)]
+        batch = [_stacked(part).to(device) for part in zip(*examples, strict=True)]
         with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
-            loss = lesson.loss(*batch) / shards
+            loss = recipe.loss(*batch) / shards
         return torch.autograd.grad(loss, parameters, materialize_grads=True)
 
-    first_step, saved_at = checkpoint.restore(lesson), monotonic()
+    first_step, saved_at = checkpoint.restore(recipe), monotonic()
     workers = min(shards, torch.get_num_threads())
     each = torch.get_num_threads() // workers
     with (
         library_threads(each),
         ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(each,)) as threads,
     ):
-        for step in progress(range(first_step, lesson.steps), "training", lesson.steps - first_step):
+        for step in progress(range(first_step, recipe.steps), "training", recipe.steps - first_step):
             parts = threads.map(gradients, [step] * shards, range(shards))
             for parameter, shares in zip(parameters, zip(*parts, strict=True), strict=True):
                 # The fused optimiser reads a gradient in its parameter's memory layout.
                 parameter.grad = reduce(Tensor.add_, shares, torch.zeros_like(parameter))
-            if lesson.max_gradient_norm:
-                nn.utils.clip_grad_norm_(parameters, lesson.max_gradient_norm)
+            if recipe.max_gradient_norm:
+                nn.utils.clip_grad_norm_(parameters, recipe.max_gradient_norm)
             for group, rate in zip(optimiser.param_groups, peak_rates, strict=True):
-                group["lr"] = rate * lesson.rate_factor(step)
+                group["lr"] = rate * recipe.rate_factor(step)
             optimiser.step()
-            for parameter in parameters if step + 1 in lesson.averaged_steps else ():
+            for parameter in parameters if step + 1 in recipe.averaged_steps else ():
                 state = optimiser.state[parameter]  # Kept there, the total is part of every checkpoint.
                 state["total"] = state.get("total", 0) + parameter.detach()
-            if monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS or step + 1 == lesson.steps:
-                checkpoint.save(lesson, step + 1)
+            if monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS or step + 1 == recipe.steps:
+                checkpoint.save(recipe, step + 1)
                 saved_at = monotonic()
-    for parameter in parameters if lesson.averaged_steps else ():
-        parameter.data.copy_(optimiser.state[parameter]["total"] / len(lesson.averaged_steps))
+    for parameter in parameters if recipe.averaged_steps else ():
+        parameter.data.copy_(optimiser.state[parameter]["total"] / len(recipe.averaged_steps))
     network.eval()
+
+
+def _stacked(values: Sequence[np.ndarray | float]) -> Tensor:
+    stack = torch.from_numpy(np.stack(values))
+    return stack.float() if stack.is_floating_point() else stack  # Metal has no float64.
 
 
 def warm_cosine(steps: int) -> Callable[[int], float]:

@@ -1,1 +1,1 @@
-"""Labelled photos: reading, dividing and preparing them."""
+"""Labelled photos: output, dividing and preparing them."""

@@ -1,6 +1,7 @@
 """Turning labelled photos into what the networks learn from, with the product's own decoding and segmentation."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -8,18 +9,22 @@ import cv2
 import numpy as np
 import torch
 
-from tonguereport.analysis.crops import Crop, Preprocessing, crop_tongue
+from tonguereport.analysis.crops import CROP_SIZE, Crop, Preprocessing, crop_tongue
 from tonguereport.analysis.device import in_batches
 from tonguereport.analysis.networks.segmenter import Segmenter
-from tonguereport.analysis.segmentation import Sighting, find_tongues
+from tonguereport.analysis.segmentation import Candidate, find_tongues
 from tonguereport.common.geometry import Window
 from tonguereport.common.progress import Progress
 from tonguereport.intake.photos import Photo, require_photo
-from tonguereport.training.data.dataset import Example
+from tonguereport.training.data.course import Course
+from tonguereport.training.data.example import Example
 from tonguereport.training.recipes.scenes import BACKGROUND, SOURCE_SIZE
 from tonguereport.training.recipes.segmenter import box_target
 
 T = TypeVar("T")
+# As shares of the tongue's width.
+_USUAL_LENGTH, _LONGEST_MARK = 0.13, 0.35
+_SCENES_PER_SOURCE = 150
 
 
 def photo_of(example: Example) -> Photo:
@@ -43,8 +48,8 @@ def segmenter_source(example: Example) -> np.ndarray:
     return np.dstack([Window.whole(photo.pixels).cut(photo.pixels, size), target])
 
 
-def sighted(
-    use: Callable[[Example, Photo, list[Sighting]], T],
+def with_tongues(
+    use: Callable[[Example, Photo, list[Candidate]], T],
     examples: Sequence[Example],
     segmenter: Segmenter,
     device: torch.device,
@@ -59,18 +64,47 @@ def sighted(
     return in_batches(look, progress(examples, "finding_tongues", len(examples)), device)
 
 
-def cropped(
+def prepare_course(
     examples: Sequence[Example],
     segmenter: Segmenter,
     preprocessing: Preprocessing,
     device: torch.device,
     progress: Progress,
-) -> Iterator[tuple[Example, Crop]]:
-    """The crop of each photo that shows exactly one tongue."""
+) -> Course:
+    """The crop of each top view that shows exactly one tongue and, if there are undersides, whole photos too."""
+    course, tops = Course(), [example for example in examples if example.view == "top"]
 
-    def crop(example: Example, photo: Photo, sightings: list[Sighting]) -> tuple[Example, Crop] | None:
-        if len(sightings) != 1:
+    def crop(example: Example, photo: Photo, tongues: list[Candidate]) -> tuple[Example, np.ndarray, np.ndarray] | None:
+        if len(tongues) != 1:
             return None
-        return example, crop_tongue(photo.pixels, sightings[0].outline, preprocessing)
+        cut = crop_tongue(photo.pixels, tongues[0].outline, preprocessing)
+        marks = _marks_in(cut, example, photo, tongues[0].box.width)
+        return example if len(marks) else replace(example, places=()), cut.layers, marks
 
-    return filter(None, sighted(crop, examples, segmenter, device, progress))
+    for example, layers, marks in filter(None, with_tongues(crop, tops, segmenter, device, progress)):
+        course.examples.append(example)
+        course.crops.append(layers)
+        course.marks.append(marks)
+    if any(example.view == "underside" for example in examples):
+        for example in (*(other for other in examples if other.view != "top"), *_some_of_each_source(tops)):
+            pixels = photo_of(example).pixels
+            course.scenes.append(Window.whole(pixels).cut(pixels, (CROP_SIZE, CROP_SIZE)))
+            course.undersides.append(example.view == "underside")
+    return course
+
+
+def _marks_in(crop: Crop, example: Example, photo: Photo, tongue_width: int) -> np.ndarray:
+    """Rows of x, y and length in the crop. Boxes around a whole side or tongue say nothing of single marks."""
+    reduced = photo.pixels.shape[1] / photo.size[0]
+    lengths = np.array([reduced * (mark.length or 0) or _USUAL_LENGTH * tongue_width for mark in example.places])
+    if not len(lengths) or lengths.max() > _LONGEST_MARK * tongue_width:
+        return np.empty((0, 3))
+    origin, across, down = crop.located(np.array([(0, 0), (1, 0), (0, 1)]))
+    scale = np.sqrt(np.linalg.norm(across - origin) * np.linalg.norm(down - origin))
+    return np.column_stack([crop.located(reduced * np.array([mark[:2] for mark in example.places])), scale * lengths])
+
+
+def _some_of_each_source(examples: Sequence[Example]) -> Iterator[Example]:
+    for source in dict.fromkeys(example.source for example in examples):
+        own = [example for example in examples if example.source == source]
+        yield from own[:: 1 + len(own) // _SCENES_PER_SOURCE]

@@ -10,7 +10,7 @@ from sklearn.model_selection import StratifiedGroupKFold
 from tonguereport.analysis.modelfile import SHORT_HASH
 from tonguereport.common.errors import InputError
 from tonguereport.intake.clues import likeness, tokens
-from tonguereport.training.data.dataset import Example
+from tonguereport.training.data.example import Example
 
 _FEWEST_PER_CLASS = 10
 _TEST_ONE_IN = 5
@@ -41,15 +41,19 @@ def given_split(examples: Sequence[Example]) -> Division:
 def divide(examples: Sequence[Example], seed: int, seen: Collection[str] = ()) -> Parts:
     """`seen` are the short hashes of a parent model's training photos. Their patients are never measured on."""
     patients, (learning, test) = _Patients(examples, seed, seen), given_split(examples)
-    patients.require_enough(learning)
+    patients.require_enough(learning := _labelled(learning))
     return patients.parts(*((learning, test) if test else patients.hold_back(learning, _TEST_ONE_IN)))
 
 
 def cross_validation(examples: Sequence[Example], folds: int, seed: int, seen: Collection[str] = ()) -> list[Parts]:
     """Stratified folds of the photos to learn from. A data set's own test photos stay out of all of them."""
     patients, (learning, _) = _Patients(examples, seed, seen), given_split(examples)
-    patients.require_enough(learning)
+    patients.require_enough(learning := _labelled(learning))
     return [patients.parts(*division) for division in patients.folds(learning, folds)]
+
+
+def _labelled(examples: Sequence[Example]) -> list[Example]:
+    return [example for example in examples if example.label is not None]
 
 
 class _Patients:
@@ -57,6 +61,7 @@ class _Patients:
 
     def __init__(self, examples: Sequence[Example], seed: int, seen: Collection[str]) -> None:
         self._seed, self._of, seen = seed, _likely_patients(examples), set(seen)
+        self._unlabelled = [example for example in given_split(examples)[0] if example.label is None]
         self._met = {self._of[one] for one in examples if one.sha256[:SHORT_HASH] in seen}
 
     def require_enough(self, examples: Sequence[Example]) -> None:
@@ -69,7 +74,10 @@ class _Patients:
 
     def parts(self, learning: Sequence[Example], test: Sequence[Example]) -> Parts:
         one_in = min(10, max(5, len(learning) // _AMPLE_FOR_CALIBRATION))
-        return Parts(*self.hold_back(learning, one_in), self._strangers(test))
+        fitting, calibration = self.hold_back(learning, one_in)
+        apart = {self._of[example] for example in (*calibration, *test)}
+        fitting += [example for example in self._unlabelled if self._of[example] not in apart]
+        return Parts(fitting, calibration, self._strangers(test))
 
     def hold_back(self, examples: Sequence[Example], one_in: int) -> Division:
         """A model is too sure of those it has met, so strangers are held back if there are enough: up to a third."""
@@ -98,7 +106,8 @@ def _likely_patients(examples: Sequence[Example]) -> dict[Example, str]:
 
     A wrong guess only keeps a few strangers together. A photo that shares nothing goes by its hash.
     """
-    few = max(_FEWEST_PER_CLASS - 1, min(Counter(one.label for one in examples).values()) // _FEWEST_PER_CLASS)
+    rarer_class = min(Counter(one.label for one in _labelled(examples)).values(), default=0)
+    few = max(_FEWEST_PER_CLASS - 1, rarer_class // _FEWEST_PER_CLASS)
     photos_under = Counter(start for one in examples for start in _beginnings(one))
 
     def name_of(example: Example) -> str:

@@ -1,15 +1,20 @@
 """The words in which people write labels, grades and splits, in cells and in the names of folders."""
 
+import math
+import os
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Generic, TypeVar
 
 from tonguereport.records import Grade
+from tonguereport.training.data.example import View
 
 T = TypeVar("T")
+Cells = dict[str, str]
 
 
 def word(text: str) -> str:
@@ -57,6 +62,18 @@ ANSWERS = Vocabulary(
     },
     "1 or 0, yes or no, or 有 or 无",
 )
+VIEWS = Vocabulary[View](
+    {
+        "top": f"top 舌面 {ANSWERS.spellings[True]}",
+        "underside": "underside 舌底 舌下",
+        "none": ANSWERS.spellings[False],
+    },
+    "yes, no or underside",
+)
+MARK_CLASSES = {
+    *("toothmark", "toothmarks", "toothmarked", "teethmark", "teethmarks", "teethmarked", "scalloped", "crenated"),
+    *("齿痕", "齒痕", "齿痕舌", "齒痕舌", "chihen", "chihenshe"),
+}
 GRADES = Vocabulary[Grade](
     {"none": "none 无 無", "light": "light mild 轻 轻度 輕 輕度", "severe": "severe 重 重度"}, "none, light or severe"
 )
@@ -73,3 +90,19 @@ SPLITS = Vocabulary(
 def split_name(text: str) -> str:
     """Any name may stand for photos to measure on."""
     return SPLITS.meaning(text) or word(text)
+
+
+def number(cells: Cells, column: str) -> float | None:
+    if column not in cells:
+        return None
+    with suppress(ValueError):
+        if math.isfinite(value := float(cells[column].replace(",", "."))):
+            return value
+    raise ValueError(f"{column} is {cells[column]!r}, which is not a number")
+
+
+def beside(table: Path, cells: Cells, column: str = "image") -> Path:
+    """The file that a cell names, by its path from the table's folder."""
+    if column not in cells:
+        raise ValueError(f"the {column} is empty")
+    return table.parent / cells[column].replace("\\", os.sep)

@@ -1,4 +1,4 @@
-"""Agreement between findings and labels. A photo that was not assessed counts as an error."""
+"""Agreement between findings and labels. A photo that was not assessed is never right, and is no call."""
 
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from tonguereport.records import Assessment
-from tonguereport.training.data.dataset import Example
+from tonguereport.training.evaluation.outcome import Outcome
 
-Outcome = tuple[Example, Assessment]
 NAMES = {
     "accuracy": "Accuracy",
     "precision": "Precision",
@@ -26,18 +24,27 @@ NAMES = {
     "manual_positives_found": "Manually graded positives found",
     "manual_grade_accuracy": "Light against severe, on those",
     "mark_count_error": "Error in the number of marks",
+    "mark_recall": "Marks found",
+    "mark_precision": "Regions on a mark",
+    "regions_on_border": "Regions at the border",
+    "region_length": "Median length of a region",
+    "undersides_refused": "Undersides recognised",
 }
 _CALIBRATION_BINS = 10
 _RESAMPLES = 1000
 
 
 def rate(hits: Iterable[object]) -> dict[str, Any]:
-    """k of n, with its 95% Wilson interval."""
     flags = [bool(hit) for hit in hits]
-    if not flags:
+    return share(sum(flags), len(flags))
+
+
+def share(k: int, n: int) -> dict[str, Any]:
+    """k of n, with its 95% Wilson interval."""
+    if not n:
         return {"k": 0, "n": 0, "value": None, "interval": None}
-    interval = stats.binomtest(sum(flags), len(flags)).proportion_ci(method="wilson")
-    return {"k": sum(flags), "n": len(flags), "value": _short(np.mean(flags)), "interval": list(map(_short, interval))}
+    interval = stats.binomtest(k, n).proportion_ci(method="wilson")
+    return {"k": k, "n": n, "value": _short(k / n), "interval": list(map(_short, interval))}
 
 
 def estimate(statistic: Any, *columns: Sequence[Any]) -> dict[str, Any]:
@@ -69,44 +76,61 @@ def f_score(labels: np.ndarray, calls: np.ndarray, beta: float) -> float:
     return float((1 + beta**2) * (labels * calls).sum() / weight) if weight else np.nan
 
 
-def is_right(outcome: Outcome) -> bool:
-    example, assessment = outcome
-    return assessment.finding == ("tooth_marked" if example.label else "not_tooth_marked")
-
-
 def measure(outcomes: Sequence[Outcome]) -> dict[str, Any]:
     """Each figure as a plain number at the top level, and with its counts and interval under `detail`."""
-    labels = [bool(example.label) for example, _ in outcomes]
-    right = list(map(is_right, outcomes))
-    calls = [label == correct for label, correct in zip(labels, right, strict=True)]
-    assessed = [outcome for outcome in outcomes if outcome[1].status == "assessed"]
-    scored = [example.label for example, _ in assessed], [result.probability for _, result in assessed]
-    manual = [outcome for outcome in outcomes if outcome[0].label and outcome[0].grade_source == "manual"]
-    graded = [(example, result) for example, result in manual if result.grade in ("light", "severe") and example.grade]
-    counted = [abs(len(result.regions) - example.marks) for example, result in outcomes if example.marks]
+    labelled = [outcome for outcome in outcomes if outcome.label is not None]
+    undersides = [outcome for outcome in outcomes if outcome.labelled_view == "underside"]
     detail = {
-        "accuracy": rate(right),
-        "precision": rate(label for label, call in zip(labels, calls, strict=True) if call),
-        "recall": rate(call for label, call in zip(labels, calls, strict=True) if label),
-        "specificity": rate(not call for label, call in zip(labels, calls, strict=True) if not label),
+        **_of_findings(labelled),
+        **_of_marks(labelled),
+        "undersides_refused": rate(outcome.reason == "underside" for outcome in undersides),
+        "model_labelled": rate(outcome.grade_source == "model" for outcome in labelled),
+    }
+    return {"n": len(labelled), **{name: figure["value"] for name, figure in detail.items()}, "detail": detail}
+
+
+def _of_findings(outcomes: Sequence[Outcome]) -> dict[str, dict[str, Any]]:
+    labels, calls = [photo.label for photo in outcomes], [photo.finding == "tooth_marked" for photo in outcomes]
+    assessed = [photo for photo in outcomes if photo.finding]
+    scored = [photo.label for photo in assessed], [photo.probability for photo in assessed]
+    manual = [photo for photo in outcomes if photo.label and photo.grade_source == "manual"]
+    graded = [photo for photo in manual if photo.grade in ("light", "severe") and photo.labelled_grade]
+    return {
+        "accuracy": rate(photo.is_right for photo in outcomes),
+        "precision": rate(photo.label for photo in outcomes if photo.finding == "tooth_marked"),
+        "recall": rate(photo.is_right for photo in outcomes if photo.label),
+        "specificity": rate(photo.is_right for photo in outcomes if not photo.label),
         "f1": estimate(partial(f_score, beta=1), labels, calls),
         "f2": estimate(partial(f_score, beta=2), labels, calls),
         "auc": estimate(auc, *scored),
         "calibration_error": estimate(calibration_error, *scored),
-        "not_assessed": rate(result.status != "assessed" for _, result in outcomes),
-        "borderline": rate(result.borderline for _, result in outcomes),
-        "accuracy_outside_borderline": rate(is_right(outcome) for outcome in outcomes if not outcome[1].borderline),
-        "manual_positives_found": rate(map(is_right, manual)),
-        "manual_grade_accuracy": rate(example.grade == result.grade for example, result in graded),
-        "mark_count_error": estimate(np.mean, counted),
-        "model_labelled": rate(example.grade_source == "model" for example, _ in outcomes),
+        "not_assessed": rate(not photo.finding for photo in outcomes),
+        "borderline": rate(photo.borderline for photo in outcomes),
+        "accuracy_outside_borderline": rate(photo.is_right for photo in outcomes if not photo.borderline),
+        "manual_positives_found": rate(photo.is_right for photo in manual),
+        "manual_grade_accuracy": rate(photo.grade == photo.labelled_grade for photo in graded),
     }
-    return {"n": len(outcomes), **{name: figure["value"] for name, figure in detail.items()}, "detail": detail}
+
+
+def _of_marks(outcomes: Sequence[Outcome]) -> dict[str, dict[str, Any]]:
+    placed = [photo for photo in outcomes if photo.marks_placed is not None]
+    miscounts = [abs(photo.regions - photo.labelled_count) for photo in outcomes if photo.labelled_count]
+
+    def summed(photos: Sequence[Outcome], *columns: str) -> dict[str, Any]:
+        return share(*(sum(getattr(photo, column) for photo in photos) for column in columns))
+
+    return {
+        "mark_count_error": estimate(np.mean, miscounts),
+        "mark_recall": summed(placed, "marks_found", "marks_placed"),
+        "mark_precision": summed(placed, "regions_on_marks", "regions"),
+        "regions_on_border": summed(outcomes, "regions_on_border", "regions"),
+        "region_length": estimate(np.median, [length for photo in outcomes for length in photo.region_lengths]),
+    }
 
 
 def compare(new: Sequence[Outcome], old: Sequence[Outcome]) -> dict[str, Any]:
     """Two models on the same photos. Only photos that exactly one gets right tell them apart (McNemar's test)."""
-    gains = [is_right(one) - is_right(other) for one, other in zip(new, old, strict=True)]
+    gains = [own.is_right - other.is_right for own, other in zip(new, old, strict=True) if own.label is not None]
     won, decisive = gains.count(1), len(gains) - gains.count(0)
     low, high = stats.binomtest(won, decisive).proportion_ci() if decisive else (0, 1)
     return {

@@ -4,8 +4,6 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from tonguereport.analysis.crops import TONGUE_COLOUR
-
 _LEVELS = np.arange(256, dtype=np.float32)[:, None] / 255
 
 
@@ -52,15 +50,19 @@ def degrade(pixels: np.ndarray, random: Generator, chance: float) -> np.ndarray:
     return pixels
 
 
-def with_contrast(pixels: np.ndarray, factor: float) -> np.ndarray:
-    """Scale each pixel's distance from the standard tongue colour."""
-    return cv2.transform(pixels, np.column_stack([factor * np.eye(3), (1 - factor) * np.array(TONGUE_COLOUR)]))
+def coarsen(pixels: np.ndarray, random: Generator, chance: float, smallest: float) -> np.ndarray:
+    """With the given chance, lose the detail that a photo of down to `smallest` times the size would lack."""
+    if random.random() >= chance:
+        return pixels
+    share = random.uniform(smallest, 1)
+    small = cv2.resize(pixels, None, fx=share, fy=share, interpolation=cv2.INTER_AREA)
+    return cv2.resize(small, pixels.shape[1::-1], interpolation=cv2.INTER_CUBIC)
 
 
 def relight(pixels: np.ndarray, random: Generator) -> np.ndarray:
-    """The differences between clinics that remain once a tongue is in the standard colour.
-
-    Contrast matters most: marks are shading, and a camera with a flatter tone curve must not hide them.
-    """
-    pixels = with_contrast(pixels, log_uniform(random, 0.5, 1.4))
-    return degrade(recolour(shade(pixels, random, random.uniform(0, 0.08)), random, 0.25), random, 0.25)
+    """The differences between clinics' lamps and cameras."""
+    pixels = recolour(shade(pixels, random, random.uniform(0, 0.12)), random, random.uniform(0, 0.6))
+    if random.random() < 0.2:
+        haze = random.uniform(0, 0.4)
+        pixels = cv2.convertScaleAbs(pixels, alpha=1 - haze, beta=haze * random.uniform(130, 255))
+    return degrade(coarsen(pixels, random, 0.15, 0.55), random, 0.2)

@@ -43,13 +43,13 @@ class Scenes:
         return np.dstack([augment.degrade(pixels, random, 0.2), scene[..., 3]]), direction
 
     def _backdrop(self, random: Generator) -> np.ndarray:
-        scene = np.dstack([_clutter(random), np.full(_CANVAS, BACKGROUND, np.uint8)])
+        scene = np.dstack([clutter(random), np.full(_CANVAS, BACKGROUND, np.uint8)])
         if self.tongueless and random.random() < 0.5:
             scene = _paste(scene, self.sources[random.choice(self.tongueless)], random.uniform(-180, 180), random)
         return scene
 
 
-def _clutter(random: Generator) -> np.ndarray:
+def clutter(random: Generator) -> np.ndarray:
     """Overlapping shapes, many in skin and lip colours, so that a pink patch alone is not a tongue."""
     pixels = cv2.resize(random.integers(0, 256, (2, 2, 3), np.uint8), _CANVAS)
     for _ in range(random.integers(0, 25)):

@@ -13,7 +13,7 @@ from tonguereport.analysis.device import colour_planes
 from tonguereport.analysis.networks.layers import doubled
 from tonguereport.analysis.networks.segmenter import Segmenter
 from tonguereport.training.data.store import PictureStore
-from tonguereport.training.loop import Lesson, warm_cosine
+from tonguereport.training.loop import Recipe, warm_cosine
 from tonguereport.training.recipes.scenes import BACKGROUND, SOURCE_SIZE, TONGUE, UNKNOWN, Scenes
 
 IMAGENET_START = "mobilenetv3_small_100.lamb_in1k"
@@ -31,9 +31,9 @@ def box_target(box: tuple[float, float, float, float]) -> np.ndarray:
     return target
 
 
-def lesson(
+def recipe(
     network: Segmenter, sources: PictureStore, origins: Sequence[object], steps: int | None, fine_tuning: bool
-) -> Lesson:
+) -> Recipe:
     """`origins` names each photo's folder. Small folders are drawn more often, since they bring the variety."""
     steps, rate = steps or STEPS, 1.5e-3 / (3 if fine_tuning else 1)
     sizes = Counter(origins)
@@ -56,4 +56,4 @@ def lesson(
     fresh = [*network.decoder.parameters(), *network.outputs.parameters()]
     groups = [{"params": list(network.encoder.parameters()), "lr": rate}, {"params": fresh, "lr": rate * 10 / 3}]
     optimiser = torch.optim.AdamW(groups, weight_decay=0.02, fused=True)
-    return Lesson(network, optimiser, steps, warm_cosine(steps), scenes.draw, loss, _BATCH, _BATCH, max_gradient_norm=3)
+    return Recipe(network, optimiser, steps, warm_cosine(steps), scenes.draw, loss, _BATCH, _BATCH, max_gradient_norm=3)
