@@ -14,13 +14,24 @@ class ChannelNorm(nn.LayerNorm):
         return super().forward(input.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
 
 
+class _Pointwise(nn.Linear):
+    """A dense layer on each cell of a (photo, y, x, channel) batch."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if self.training or not (input.is_cpu and torch.backends.mkldnn.is_available()):
+            return super().forward(input)
+        # A third faster than BLAS on AMD. The dilation changes nothing, except that torch then calls oneDNN.
+        kernel = self.weight[..., None, None]
+        return torch.conv2d(input.permute(0, 3, 1, 2), kernel, self.bias, dilation=2).permute(0, 2, 3, 1)
+
+
 class _Block(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.gain = nn.Parameter(torch.full((width,), 1e-6))
         self.spatial = nn.Conv2d(width, width, 7, padding=3, groups=width)
         self.pointwise = nn.Sequential(
-            nn.LayerNorm(width, eps=1e-6), nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width)
+            nn.LayerNorm(width, eps=1e-6), _Pointwise(width, 4 * width), nn.GELU(), _Pointwise(4 * width, width)
         )
 
     def forward(self, features: Tensor) -> Tensor:
