@@ -214,6 +214,9 @@ def test_short_numbers_are_ids_where_nothing_counts_shots():
         ("P001王芳舌面.jpg", "P001", ""),
         ("P001_WangFang.jpg", "P001", ""),
         ("刘洋/P001_白苔_高清_何医生.jpg", "P001", ""),
+        ("P001_陈 静.jpg", "other_name", "0000482913 P001"),
+        ("P001_李先生.jpg", "other_name", "P001"),
+        ("P001王女士 白腻 高血糖.jpg", "P001", ""),
         ("P001_张伟.jpg", "P001", ""),
         ("0000482913_陈静_20270102091500.jpg", "0000482913", ""),
         ("0000482913_2.jpg", "0000482913", ""),
@@ -226,6 +229,12 @@ def test_short_numbers_are_ids_where_nothing_counts_shots():
 def test_all_the_evidence_must_agree(file, expected, suggestions):
     assert outcomes([file], PEOPLE) == [expected]
     assert filed([file], PEOPLE)[0][0].suggestions == tuple(suggestions.split())
+
+
+def test_a_number_in_a_strangers_folder_or_a_rooms():
+    files = ["赵六/101.jpg", "诊室2/1月2日/7.jpg", "2027-01/7.jpg"]
+    assert outcomes(files, "patient_id,name\n101,王芳\n7,李明") == ["other_name", "7", "7"]
+    assert filed(files, "patient_id\n7")[0][2].date == FILE_TIME
 
 
 def test_a_time_or_a_cameras_count_is_no_long_id():

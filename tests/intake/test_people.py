@@ -11,6 +11,7 @@ from tonguereport.records import Patient
         ("王小东", "WANG XIAO DONG", False),
         ("王小东", "Xiaodong Wang", False),
         ("García, José", "Jose Garcia", False),
+        ("曾丽", "ZENG LI", False),
         ("王芳", None, False),
         ("王芳", "王方", True),
         ("王芳", "芳王", True),

@@ -9,6 +9,9 @@ from tonguereport.records import Patient
 
 #: Chinese characters and Korean syllables, for use between the brackets of a regular expression.
 EAST_ASIAN = "\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U000323af"
+# Characters that are spelt otherwise as a family name.
+_FAMILY_READINGS = {"曾": "zeng", "单": "shan", "解": "xie", "仇": "qiu", "查": "zha", "区": "ou", "乐": "yue"}
+_FAMILY_READINGS |= {"朴": "piao", "覃": "qin", "翟": "zhai", "缪": "miao", "盖": "ge", "吕": "lv lyu"}
 
 
 def folded(text: str) -> str:
@@ -34,8 +37,9 @@ def full_name(*parts: str | None) -> str | None:
 def spellings(name: str) -> set[str]:
     """A name in plain letters, with the family name first and last: 王芳 gives wangfang and fangwang."""
     words = list(folded(name)) if is_east_asian(name) else re.split(r"[\s,]+", name.strip())
-    words = [folded(anyascii(word)) for word in words]
-    return {"".join(words[start:] + words[:start]) for start in (0, 1, -1)}
+    readings = [[folded(anyascii(word)) for word in words]]
+    readings += [[family, *readings[0][1:]] for family in _FAMILY_READINGS.get(words[0], "").split()]
+    return {"".join(reading[start:] + reading[:start]) for reading in readings for start in (0, 1, -1)}
 
 
 def same_name(first: str, second: str) -> bool:

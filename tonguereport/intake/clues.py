@@ -87,7 +87,7 @@ def is_small_number(word: str) -> bool:
 
 
 def is_nobodys_folder(name: str) -> bool:
-    return bool(_CAMERA_FOLDER.fullmatch(name)) or is_ordinary(without_dates(name).replace("日", ""))
+    return bool(_CAMERA_FOLDER.fullmatch(name)) or is_ordinary(without_dates(name).replace(" 日", ""))
 
 
 def likeness(patient_id: str) -> str:

@@ -73,6 +73,8 @@ def dates_in_path(path: str, ids: Sequence[str] = ()) -> list[PathDate]:
     for match in _IN_PATH.finditer(path):
         if date := _date(match.groups()[:5]):
             before, after, timed = path[: match.start()], path[match.end() :], bool(match["time"])
+            if "/" in match[0] and "/" not in after:
+                continue  # In 2027-01/15.jpg, 15 is the file's name and no day.
             called_birth = bool(_SAYS_BIRTH.search(before) or re.match("日?出?生(?!成)", after))
             found.append(PathDate(date, timed, "/" in after, called_birth or (date.year < 2000 and not timed)))
     return found

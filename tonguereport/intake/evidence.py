@@ -86,6 +86,11 @@ class Witness:
                     self._image_rows[file].append((entry, len(fits)))
         self._ids = clues.IdIndex(self.rows)
         self.names = NameIndex(entry.patient for entry in roster.entries)
+        # The photo folder itself may be one patient's.
+        self._top_names = [one for one in self.names.mentions(self._folder_name) if not one.name.isascii()]
+        self._is_someones = bool(
+            self._top_names or (self._ids.in_part(self._folder_name) and not self._folder_name.isdigit())
+        )
         self._calendar = Calendar(photos, self._folder_name)
         #: For each id that an option finds, the different folders in which it does, days aside.
         self.places: dict[str, set[tuple[str, ...]]] = defaultdict(set)
@@ -99,6 +104,7 @@ class Witness:
         parts = clues.path_parts(photo.file)
         evidence = Evidence(photo, image_rows=self._image_rows.get(photo.file, []))
         evidence.names = [self.names.mentions(part) for part in parts]
+        evidence.names[0] += [mention for mention in self._top_names if mention.ids]
         header = photo.dicom.patient if photo.dicom else None
         stated = self._stated_id(photo)
         if header:
@@ -143,18 +149,17 @@ class Witness:
                     evidence.ids.setdefault(patient_id, "roster_id")
             # A number that is too short to stand alone counts beside its patient's name: 12_王芳, but not 王芳_2.
             for number in self._ids.numbers_in(part):
-                leads = part.startswith(number) and bool(evidence.names[depth])
+                is_first = bool(re.match(rf"{number}\D", part))
+                leads = is_first and bool(evidence.names[depth])
                 if (leads or not clues.is_small_number(number)) and (number in named or (leads and len(number) > 2)):
                     evidence.ids.setdefault(number, "roster_id")
-                elif number != part and part.startswith(number):
+                elif is_first:
                     evidence.numbers.append(number)
             evidence.other_ids += [word for word in self._ids.strangers_in(part) if word not in evidence.ids]
 
     def _counts_shots(self, folders: list[str], has_id: bool) -> bool:
         """Within someone's folder, 2.jpg is the second shot, and 2/ the second visit."""
-        owner_named = any(mention.ids for mention in self.names.mentions(self._folder_name))
-        owner_known = bool(self._ids.in_part(self._folder_name)) and not self._folder_name.isdigit()
-        return has_id or owner_named or owner_known or self._in_someones_folder(folders)
+        return has_id or self._is_someones or self._in_someones_folder(folders)
 
     def _in_someones_folder(self, folders: list[str]) -> bool:
         return not all(clues.is_nobodys_folder(name) or self.names.is_staff(name) for name in folders)

@@ -10,10 +10,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tonguereport.common.people import folded, is_east_asian, same_name
-from tonguereport.intake.clues import path_parts
+from tonguereport.common.people import folded, is_east_asian
+from tonguereport.intake.clues import LONG_NUMBER, path_parts, tokens
 from tonguereport.intake.evidence import Evidence, Naming, Witness
 from tonguereport.intake.headers import Headers, joined
+from tonguereport.intake.names import could_mean
 from tonguereport.intake.roster import Entry, Roster, patient_at_visit
 from tonguereport.records import Filed, Filing, Match, Note, Patient, PhotoFile
 
@@ -124,12 +125,14 @@ class _Clerk:
         parts = path_parts(evidence.photo.file)
         mentions = [(depth, mention) for depth, part in enumerate(evidence.names) for mention in part]
         own = [
-            one for _, one in mentions if patient.id in one.ids or (patient.name and same_name(one.name, patient.name))
+            one for _, one in mentions if patient.id in one.ids or (patient.name and could_mean(one.name, patient.name))
         ]
         # Folders above the id's are often named after staff, so there only a patient of the roster contradicts.
         top = next(
             (depth for depth, part in enumerate(parts) if patient.id.casefold() in part.casefold()), len(parts) - 1
         )
+        if patient.id.isdigit() and len(patient.id) < LONG_NUMBER:
+            top = 0  # A short number is too little to set against any name.
         for depth, mention in mentions:
             if mention in own or mention.name in patient.id or folded(mention.name) in folded(patient.physician or ""):
                 continue
@@ -165,7 +168,7 @@ class _Clerk:
     def _note_absence(self, evidence: Evidence) -> None:
         file = evidence.photo.file
         name = next((one.name for part in reversed(evidence.names) for one in part if one.ids), None)
-        lookalikes = [one for one in evidence.lookalikes if one not in evidence.shots]
+        lookalikes = [one for one in evidence.lookalikes if one not in (*evidence.shots, *tokens(file))]
         if name and not evidence.ids:
             self.notices.append(Note("notice.name_alone", {"file": file, "name": name}))
         elif evidence.shots and not evidence.ids:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from anyascii import anyascii
 
-from tonguereport.common.people import EAST_ASIAN, folded, spellings
+from tonguereport.common.people import EAST_ASIAN, folded, same_name, spellings
 from tonguereport.records import Patient
 
 # The common Chinese family names, or the first character of a double one, in simplified and then traditional form.
@@ -25,15 +25,22 @@ _KOREAN_FAMILY_NAMES = frozenset(
 _WORDS = re.compile(
     "[白黄黃薄厚腻膩少无無剥剝]+苔|舌[面象像头頭照诊診下底苔质質尖根边邊体體]?|[齿齒][痕印]|裂[纹紋]|[正侧側反背]面|[左右][侧側边邊]"
     "|[初复複復门門面会會]诊|[初複復門]診|[复複復][查拍]|[重补補]拍|治[疗療][前后後]?|[照图圖相]片|原[图圖]|截[图圖]|副本|微信|高清"
-    "|(?:周|星期|週)[一二三四五六日天末]|[上中下]午|今[天日]|患者|病人|[医醫][生师師]|大夫|主任|常[规規]|方[案向]|高血[压壓]|黄疸"
+    "|(?:周|星期|週)[一二三四五六日天末]|[上中下]午|今[天日]|患者|病人|[医醫][生师師]|大夫|主任|常[规規]|方[案向]|黄疸"
     "|白平衡|[闪閃]光|[白黄]光|包含|成人|康[复復]|[时時][间間]|文件夹?|[项項]目|安卓|[华華][为為]"
 )
 _ENGLISH_WORDS = re.compile(r"photos?|images?|pictures?|tongues?|patients?|today|morning|afternoon|clinic|[ap]m")
+_NOT_IN_NAMES = frozenset("腻膩糖药藥前后後时時病症炎痛淡紫滑燥湿濕虚虛次号號图圖色片血肿腫疗療检檢测測用的室")
+_ADDRESSES = ("女士", "先生", "小姐", "阿姨", "大爷", "大妈", "奶奶", "爷爷", "老师", "某", "某某")
 _SUFFIXES = "左右前后後男女的"
 _TITLED = re.compile(
     rf"(?<![a-z])(?:dr|doctor|prof)[\W_]+[a-z]+|[{EAST_ASIAN}]{{1,3}}(?:[医醫][生师師]|大夫|主任)", re.I
 )
 _EAST_ASIAN_RUN = re.compile(f"[{EAST_ASIAN}]+")
+# Lists pad a name of two characters to the width of three.
+_SPACED_NAME = re.compile(rf"(?<![{EAST_ASIAN}])([{EAST_ASIAN}]) +([{EAST_ASIAN}])(?![{EAST_ASIAN}])")
+_ROOM_OR_DAY = re.compile(
+    r"(?:诊室|診室|room) ?\d+|\d+号?[诊診]室|(?:20\d\d年?)?(?:\d\d?月(?:\d\d?[日号號])?)?$|\d+[-.]\d+", re.I
+)
 _LONGEST_NAME = 4
 
 
@@ -45,7 +52,13 @@ class Mention(NamedTuple):
 
 
 def looks_like_chinese_name(word: str) -> bool:
-    return len(word) in (2, 3) and word[0] in _FAMILY_NAMES
+    return len(word) in (2, 3) and word[0] in _FAMILY_NAMES and _NOT_IN_NAMES.isdisjoint(word)
+
+
+def could_mean(word: str, name: str) -> bool:
+    """Whether a name in a path may be this person's: 王女士 for 王芳, or 王小东 where a roster masks it as 王*东."""
+    is_masked = bool(re.fullmatch(re.escape(name.replace("＊", "*")).replace(r"\*", "."), word))
+    return same_name(word, name) or is_masked or (word[0] == name[0] and word[1:] in _ADDRESSES)
 
 
 def is_misread(names: Iterable[str]) -> bool:
@@ -82,7 +95,7 @@ class NameIndex:
 
     def mentions(self, part: str) -> list[Mention]:
         """Each name of the roster in a folder's or file's name, and each other word that looks like a Chinese name."""
-        part = _TITLED.sub(" ", part)
+        part = _SPACED_NAME.sub(r"\1\2", _TITLED.sub(" ", part))
         found = [mention for word in _EAST_ASIAN_RUN.findall(part) for mention in self._in_run(word)]
         words, start = re.findall(rf"[^\W\d_{EAST_ASIAN}]+", part), 0
         while start < len(words):
@@ -113,5 +126,5 @@ class NameIndex:
 
 
 def is_ordinary(name: str) -> bool:
-    """Whether a folder's name is made of a clinic's ordinary words alone, and so is nobody's."""
-    return not _ENGLISH_WORDS.sub("", _WORDS.sub("", folded(name)))
+    """Whether a folder's name is made of a clinic's ordinary words, rooms and days alone."""
+    return not _ENGLISH_WORDS.sub("", _WORDS.sub("", folded(_ROOM_OR_DAY.sub("", name))))

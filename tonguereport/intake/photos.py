@@ -143,6 +143,8 @@ def _reduced(image: Image.Image, shrink: int) -> Image.Image:
     """The picture, opaque and in eight bits. A large one is converted by strips, so that it is never held twice."""
     if shrink == 1:
         return _eight_bit(image)
+    if image.mode == "RGB" and not image.has_transparency_data:
+        return image.reduce(shrink)
     rows = max(_STRIP_ROWS, shrink)
     reduced = Image.new(
         _eight_bit(image.crop((0, 0, 1, 1))).mode, (-(-image.width // shrink), -(-image.height // shrink))
