@@ -17,7 +17,15 @@ State = Literal["preliminary", "final", "amended", "withdrawn"]
 Box = tuple[int, int, int, int]
 Points = tuple[tuple[int, int], ...]
 
-_DISPUTES = ("several_patients", "same_photo", "other_name", "other_birth_date", "header_differs", "other_issuer")
+_DISPUTES = (
+    "several_patients",
+    "same_photo",
+    "other_name",
+    "other_birth_date",
+    "other_issuer",
+    "header_differs",
+    "headers_differ",
+)
 
 
 @dataclass(frozen=True)

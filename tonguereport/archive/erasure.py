@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tonguereport.archive import events, patients, photos, reports, visits
+from tonguereport.archive import events, pacs, patients, photos, reports, visits
 from tonguereport.archive.columns import as_json, from_json, note_column
 from tonguereport.archive.store import Store
 from tonguereport.common.people import differ
@@ -60,7 +60,7 @@ def erase(store: Store, patient_id: str | None, captures: Collection[Capture], b
     """Call it within a transaction, and `sweep` afterwards."""
     store.settle()
     doomed, files = doomed_by(store, patient_id, captures), store.named_files()
-    elsewhere = _copies(store, doomed, captures)
+    elsewhere = [*pacs.holdings(store, doomed["report_id"]), *_copies(store, doomed, captures)]
     for key in store.column(f"SELECT visit FROM visits WHERE signature {_IN}", as_json(doomed["signature"])):
         visits.put_in_force(store, key, None)
     visits.mark_outdated(store, *store.column(f"SELECT visit FROM reports WHERE id {_IN}", as_json(doomed["report"])))

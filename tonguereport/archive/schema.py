@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from tonguereport.archive import format1
+from tonguereport.archive import format1, pacs
 from tonguereport.archive.store import Store
 
 # Rows of these tables are only ever added, erasure aside. Each takes its id from `seals`, which holds its digest.
@@ -114,6 +114,7 @@ CREATE TABLE counters (name TEXT PRIMARY KEY, count INTEGER NOT NULL);
 FORMAT_2 = (
     _HISTORY,
     _PRESENT,
+    pacs.TABLES,
 )
 
 

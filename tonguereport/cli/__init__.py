@@ -11,12 +11,13 @@ from tonguereport.cli import archive_changes
 from tonguereport.cli.archive import archive
 from tonguereport.cli.clinic import doctor, init, run
 from tonguereport.cli.common import language_of
+from tonguereport.cli.pacs import send
 from tonguereport.cli.research import evaluate, explain, train
 from tonguereport.common.errors import TongueReportError, UsageError
 from tonguereport.common.messages import Translator
 from tonguereport.common.tuning import tune_process
 
-for command in archive_changes.COMMANDS:
+for command in (*archive_changes.COMMANDS, send):
     archive.add_command(command)
 
 

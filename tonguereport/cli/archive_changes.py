@@ -25,7 +25,7 @@ def _reissuing(command: Callable[..., None]) -> Callable[..., None]:
     return click.option("--out", type=PATH, help=where)(formats(common.lang_option(common.location(command))))
 
 
-def _clinic_as_last_run(archive: Path | None, settings: Path | None, **given: Any) -> "Clinic":
+def clinic_as_last_run(archive: Path | None, settings: Path | None, **given: Any) -> "Clinic":
     from tonguereport.clinic.clinic import Clinic
     from tonguereport.clinic.upkeep import last_options
     from tonguereport.common.settings import options_from
@@ -48,7 +48,7 @@ def review(decisions: Path, **options: Any) -> None:
     """Record the reviews and assignments in a FILE of decisions, and reissue their reports."""
     from tonguereport.clinic.importing import import_decisions
 
-    with _clinic_as_last_run(**options) as clinic:
+    with clinic_as_last_run(**options) as clinic:
         notices = import_decisions(clinic, decisions, user())
     _finish(notices, clinic.options.lang)
 
@@ -66,7 +66,7 @@ def assign(photo: str, patient: str | None, name: str | None, day: Day, nobody: 
 
     if bool(patient) == nobody:
         raise UsageError(Note("error.assign_whom"))
-    with _clinic_as_last_run(**options) as clinic:
+    with clinic_as_last_run(**options) as clinic:
         whom = Patient(patient, name) if patient and name else patient
         notices = filing.correct(clinic, photo, whom, user(), day)
     _finish(notices, clinic.options.lang)
@@ -75,11 +75,17 @@ def assign(photo: str, patient: str | None, name: str | None, day: Day, nobody: 
 @click.command()
 @common.selection
 @common.new_folder_option
+@click.option("--dicom", is_flag=True, help="Write only the signed reports, as DICOM files for a PACS.")
 @common.location
-def export(patient: str | None, first: Day, last: Day, out: Path, **location: Any) -> None:
+def export(patient: str | None, first: Day, last: Day, out: Path, dicom: bool, **location: Any) -> None:
     """Copy out a patient's or a period's reports as issued, with photos and records."""
     from tonguereport.clinic.exports import export_reports
 
+    if dicom:
+        from tonguereport.clinic.dicom_reports import export_dicom
+
+        with opened("write", **location) as clinic:
+            _finish(export_dicom(clinic, out, user(), patient, first, last), clinic.options.lang)
     if not (patient or first or last):
         raise UsageError(Note("error.export_what"))
     with opened("write", **location) as clinic:

@@ -116,7 +116,7 @@ def init(folder: Path, lang: str | None) -> None:
 @common.lang_option
 @common.settings_option
 def doctor(settings: Path | None, **given: Any) -> None:
-    """Check PDF support, fonts, models, device and folders."""
+    """Check PDF support, fonts, models, device, folders and the PACS."""
     from tonguereport.clinic.installation import run_checks
     from tonguereport.common.settings import options_from
 

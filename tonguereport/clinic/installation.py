@@ -78,6 +78,10 @@ def run_checks(options: Options) -> Iterator[Check]:
         checks[say("doctor.archive")] = partial(_archive, options, Path(options.archive))
     if options.roster:
         checks[say("doctor.roster")] = partial(_roster, options, Path(options.roster))
+    if options.pacs:
+        from tonguereport.clinic.pacs import echo
+
+        checks["PACS"] = partial(echo, options.pacs)
     for name, check in checks.items():
         try:
             yield Check(name, True, say(check()))

@@ -6,13 +6,13 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from tonguereport.archive import reports, visits
+from tonguereport.archive import pacs, reports, visits
 from tonguereport.archive.reports import Issued
 from tonguereport.clinic.clinic import Clinic
 from tonguereport.clinic.editions import Edition, Plan, Planner, flags_of
 from tonguereport.common.batches import mapped_ahead
 from tonguereport.common.files import printable
-from tonguereport.records import Note, Report, Visit
+from tonguereport.records import Delivery, Note, Report, Visit
 from tonguereport.report import kept_worklists
 from tonguereport.report.day import Row
 from tonguereport.report.figures import thumbnail
@@ -52,6 +52,9 @@ class Issuer:
                 # An unidentified report was not wrong, only incomplete.
                 wrong = report.state == "withdrawn" and report.patient is not None
                 outbox.recall(report.date, report.stem, report.files.values(), wrong)
+            if report.state == "withdrawn":
+                held = pacs.holdings(store, [report.id])
+                self.outbox.notices += [note for note in held if note not in self.outbox.notices]
             if sum(map(_held_open, outboxes)) == before:
                 reports.end_recall(store, report.number)
         for folder, outbox in others.items():
@@ -97,7 +100,16 @@ class Issuer:
         failure = next((report.failure for report in made if report.failure), None)
         light = replace(plan.visit, captures=tuple(capture.without_pictures() for capture in plan.visit.captures))
         signed = names[0] if len(names) > 1 else {}
-        return Row(light, small, names[-1] if names else {}, failure, signed, flags_of(plan.standing))
+        return Row(
+            light, small, names[-1] if names else {}, failure, signed, flags_of(plan.standing), self._delivery(plan)
+        )
+
+    def _delivery(self, plan: Plan) -> Delivery | None:
+        if not (self._clinic.options.pacs and plan.standing.signature):
+            return None
+        store = self._clinic.store
+        signed = reports.latest_by_format(reports.of_signature(store, plan.standing.signature), ["pdf"]).values()
+        return next(iter(pacs.deliveries(store, [report.id for report in signed]).values()), None)
 
     def _save(self, plan: Plan, edition: Edition, report: Report) -> Mapping[str, str]:
         if not self._clinic.has_archive:

@@ -1,10 +1,8 @@
 """Talking to a PACS: C-ECHO and C-STORE."""
 
 import ssl
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Literal
 
 from pydicom import Dataset, uid
 from pynetdicom import AE, Association, evt
@@ -13,7 +11,7 @@ from pynetdicom.status import STATUS_SUCCESS, STATUS_WARNING, STORAGE_SERVICE_CL
 
 from tonguereport.common.errors import SetupError
 from tonguereport.common.pacs import Pacs
-from tonguereport.records import Note
+from tonguereport.records import Delivery, Note
 
 _CONNECT_SECONDS, _ANSWER_SECONDS = 10, 30
 _SYNTAXES = [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]
@@ -24,31 +22,30 @@ class PacsAwayError(SetupError):
     """The PACS cannot be talked to now. That says nothing about any one report."""
 
 
-@dataclass(frozen=True)
-class Answer:
-    """What came of storing one object. One that is `sent` has a cause if the PACS gave a warning."""
-
-    state: Literal["sent", "waiting", "refused"]
-    cause: Note | None = None
-
-
 class Connection:
     def __init__(self, association: Association, pacs: Pacs) -> None:
-        self._association, self._pacs = association, str(pacs)
+        self._association, self.pacs = association, str(pacs)
 
     def echo(self) -> None:
         if not self._accepts(Verification) or self._association.send_c_echo().get("Status") != 0:
-            raise PacsAwayError(Note("delivery.no_echo", {"pacs": self._pacs}))
+            raise PacsAwayError(Note("delivery.no_echo", {"pacs": self.pacs}))
 
-    def store(self, dataset: Dataset) -> Answer:
+    def deliver(self, objects: Sequence[Dataset], stored: Collection[str] = ()) -> Delivery:
+        """Store those of a report's objects whose UIDs are not `stored` yet. The worst answer is the report's."""
+        answers = {one.SOPInstanceUID: self._store(one) for one in objects if one.SOPInstanceUID not in stored}
+        uids = (*stored, *(str(instance) for instance, answer in answers.items() if answer.state == "sent"))
+        worst = max(answers.values(), key=_gravity, default=Delivery("sent"))
+        return Delivery(worst.state, worst.cause, uids)
+
+    def _store(self, dataset: Dataset) -> Delivery:
         if not self._accepts(dataset.SOPClassUID):
-            return Answer("refused", Note("delivery.class_refused", {"kind": dataset.SOPClassUID.name}))
+            return Delivery("refused", Note("delivery.class_refused", {"kind": dataset.SOPClassUID.name}))
         try:
             reply = self._association.send_c_store(dataset)
         except RuntimeError:  # The association has ended.
             reply = Dataset()
         if "Status" not in reply:
-            raise PacsAwayError(Note("delivery.broken_off", {"pacs": self._pacs}))
+            raise PacsAwayError(Note("delivery.broken_off", {"pacs": self.pacs}))
         return _answer(reply)
 
     def _accepts(self, sop_class: str) -> bool:
@@ -84,6 +81,10 @@ def connect(pacs: Pacs) -> Iterator[Connection]:
     association.release()
 
 
+def _gravity(answer: Delivery) -> tuple[bool, bool, bool]:
+    return answer.state == "waiting", answer.state == "refused", answer.cause is not None
+
+
 def _why_not(association: Association, pacs: Pacs, reached: bool) -> Note:
     values = {"pacs": str(pacs), "title": pacs.calling_ae}
     if association.is_rejected:
@@ -108,15 +109,15 @@ def _tls_context(pacs: Pacs) -> ssl.SSLContext:
     return context
 
 
-def _answer(reply: Dataset) -> Answer:
+def _answer(reply: Dataset) -> Delivery:
     """By PS3.4 B.2.3: after a warning the object is stored, and of the failures only a lack of resources may pass."""
     status, category = reply.Status, code_to_category(reply.Status)
     if category == STATUS_SUCCESS or status == _DUPLICATE_INSTANCE:
-        return Answer("sent")
+        return Delivery("sent")
     meaning = reply.get("ErrorComment") or STORAGE_SERVICE_CLASS_STATUS.get(status, ("", category))[1]
     values = {"status": f"{status:04X}", "meaning": str(meaning)}
     if category == STATUS_WARNING:
-        return Answer("sent", Note("delivery.warning", values))
+        return Delivery("sent", Note("delivery.warning", values))
     if status in _OUT_OF_RESOURCES or status == _RESOURCE_LIMITATION:
-        return Answer("waiting", Note("delivery.busy", values))
-    return Answer("refused", Note("delivery.failure", values))
+        return Delivery("waiting", Note("delivery.busy", values))
+    return Delivery("refused", Note("delivery.failure", values))

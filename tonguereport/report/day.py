@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from tonguereport.common.verdict import Verdict, verdict_of
-from tonguereport.records import Capture, ModelInfo, Note, Patient, PhotoFile, State, Visit
+from tonguereport.records import Capture, Delivery, ModelInfo, Note, Patient, PhotoFile, State, Visit
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,8 @@ class Row:
     signed_reports: Mapping[str, str] = field(default_factory=dict)
     #: Why the signed report needs amending, or a physician's request for a retake.
     flags: tuple[Note, ...] = ()
+    #: How far the signed report is on its way to the PACS, if the clinic has one.
+    delivery: Delivery | None = None
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -40,7 +42,7 @@ class Row:
             bool(self.failure) or any(capture.assessment.status == "unreadable" for capture in self.visit.captures),
             verdict.lead.filing.conflict is not None,
             self.visit.patient is None,
-            bool(self.signed_reports or self.flags),
+            bool(self.signed_reports or self.flags or (self.delivery and self.delivery.state == "refused")),
             verdict.finding == "mixed" or (verdict.borderline and not verdict.review),
         )
 

@@ -12,7 +12,7 @@ import msgspec
 from tonguereport.common.entries import Results, capture_from
 from tonguereport.common.files import OWN_FOLDER_MARK
 from tonguereport.common.messages import verbatim
-from tonguereport.records import Patient, Visit
+from tonguereport.records import Delivery, Patient, Visit
 from tonguereport.report.day import Day, Row, order_of
 from tonguereport.report.look import Look
 from tonguereport.report.outbox import Outbox
@@ -25,6 +25,7 @@ class _Extras:
 
     thumbnails: dict[str, bytes] = field(default_factory=dict)
     suggested: dict[str, str | None] = field(default_factory=dict)
+    deliveries: dict[str, Delivery] = field(default_factory=dict)
 
 
 def keep(day: Day, look: Look, outbox: Outbox, combined: bool) -> tuple[str, dict[str, str]]:
@@ -73,7 +74,8 @@ def without_dead_links(day: Day, outbox: Outbox) -> Day:
 
 def _publish(day: Day, look: Look, outbox: Outbox, name: str, combined: bool, latest: bool) -> dict[str, str]:
     thumbnails = {row.visit.key: row.thumbnail for row in day.rows if row.thumbnail}
-    extras = _Extras(thumbnails, {patient.id: patient.name for patient in day.suggested.values()})
+    deliveries = {row.visit.key: row.delivery for row in day.rows if row.delivery}
+    extras = _Extras(thumbnails, {patient.id: patient.name for patient in day.suggested.values()}, deliveries)
     outbox.write(f"{name}/{OWN_FOLDER_MARK}", msgspec.msgpack.encode(extras))
     return publish(day, look, outbox, name, combined, latest)
 
@@ -108,9 +110,10 @@ def _day_of(results: Results, folder: Path) -> Day:
             if entry.report and entry.status != "unreadable"
         }
         visit, signed = Visit(captures), links.get(False, {})
-        rows.append(
-            Row(visit, extras.thumbnails.get(visit.key), links.get(True, signed), None, signed if True in links else {})
+        row = Row(
+            visit, extras.thumbnails.get(visit.key), links.get(True, signed), None, signed if True in links else {}
         )
+        rows.append(replace(row, delivery=extras.deliveries.get(visit.key)))
     suggested = {patient_id: Patient(patient_id, name) for patient_id, name in extras.suggested.items()}
     notices = [verbatim("notice", text) for text in results.notices]
     return Day(rows, [capture.photo for capture, _ in found], model, notices, results.skipped, suggested)
