@@ -124,7 +124,7 @@ def _texts(look: Look, visit: Visit) -> Iterator[str | None]:
     if patient := visit.patient:
         yield from (patient.complaint, patient.notes, patient.encounter or patient.department)
     if signature := visit.signature:
-        yield from (signature.note, signature.amends, signature.reason)
+        yield from (signature.note, signature.amends and f"{signature.amends} {signature.physician} {signature.reason}")
     yield from (capture.review.note for capture in visit.captures if capture.review)
     yield from (capture.photo.file for capture in visit.captures[1:])
     yield from (str(earlier.date) for earlier in visit.earlier[1:])
