@@ -104,6 +104,9 @@ ENCODINGS = {
     "android's p3": lambda image: in_gamut(image, "p3", b"Display P3 Gamut with sRGB Transfer"),
     **{f"nclx {kind}": lambda image, kind=kind: by_nclx(image, kind) for kind in ("HEIF", "AVIF")},
     "jpeg without its end": lambda image: encoded(image, "JPEG", quality=95)[:-2],
+    "padded webp": lambda image: encoded(image, "WEBP", quality=95) + bytes(9000),
+    "padded avif": lambda image: ENCODINGS["avif"](image) + struct.pack(">I4s9000x", 9008, b"free"),
+    "short chunk": lambda image: png_with(image, chunk(b"sRGB", b"")),
     "png without its end": lambda image: encoded(image, "PNG", compress_level=1)[:-12],
     "wrong checksum": lambda image: png_with(image, chunk(b"pHYs", bytes(9), damage=1)),
     "long text": lambda image: png_with(image, chunk(b"zTXt", b"history\0\0" + zlib.compress(b"a" * 5_000_000))),
@@ -151,9 +154,10 @@ def test_a_half_copied_file_is_never_decoded_in_part(kind, share, padded, monkey
         decode_photo(part.ljust(len(content), b"\0") if padded else part)
 
 
-@given(kind=st.sampled_from(["JPEG", "PNG"]), missing=st.integers(100, 3000), padded=st.booleans())
+@given(kind=st.sampled_from(["JPEG", "progressive", "PNG"]), missing=st.integers(100, 3000), padded=st.booleans())
 def test_forgiving_a_missing_end_marker_forgives_no_missing_content(kind, missing, padded):
-    content = encoded(Image.fromarray(np.random.default_rng(0).integers(1, 255, (200, 200, 3), np.uint8)), kind)
+    noise = Image.fromarray(np.random.default_rng(0).integers(1, 255, (200, 200, 3), np.uint8))
+    content = ENCODINGS[kind](noise) if kind in ENCODINGS else encoded(noise, kind)
     with pytest.raises(UnreadablePhotoError):
         decode_photo(content[:-missing] + bytes(missing * padded))
 

@@ -59,6 +59,11 @@ def test_quoted_text_and_a_row_of_totals():
     assert entry.patient.notes == "tired, cold;"
 
 
+def test_row_numbers_and_a_footer_are_nobody():
+    roster = roster_of("序号,病历号\n1,P1\n合计：1人次,\n制表人：,刘洋\n,第1页 共1页\n")
+    assert [entry.patient.id for entry in roster.entries] == ["P1"] and not roster.notices
+
+
 def test_ignored_columns_are_named():
     (notice,) = roster_of("patient_id,day seen\nP1,2027-01-02\n").notices
     assert notice.values == {"headings": "day seen"}

@@ -31,7 +31,7 @@ class Pacs:
     key: str | None = None
 
     def __str__(self) -> str:
-        return f"{self.called_ae} ({self.host}:{self.port})"
+        return f"{self.called_ae}@{self.host}:{self.port}"
 
     @classmethod
     def from_settings(cls, table: Mapping[str, Any], settings_file: Path) -> Self:

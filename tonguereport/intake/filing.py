@@ -169,12 +169,12 @@ class _Clerk:
         file = evidence.photo.file
         name = next((one.name for part in reversed(evidence.names) for one in part if one.ids), None)
         lookalikes = [one for one in evidence.lookalikes if one not in (*evidence.shots, *tokens(file))]
-        if name and not evidence.ids:
+        if lookalikes:
+            self.notices.append(Note("notice.lookalike_id", {"file": file, "id": lookalikes[0]}))
+        elif name and not evidence.ids:
             self.notices.append(Note("notice.name_alone", {"file": file, "name": name}))
         elif evidence.shots and not evidence.ids:
             self.notices.append(Note("notice.shot_number", {"file": file, "id": evidence.shots[0]}))
-        elif lookalikes:
-            self.notices.append(Note("notice.lookalike_id", {"file": file, "id": lookalikes[0]}))
         elif self.rows:
             self.notices.append(Note("notice.photo_without_row", {"file": file}))
         elif self.naming.source:

@@ -5,7 +5,7 @@ import warnings
 import zlib
 
 import pillow_heif
-from PIL import Image, ImageFile, PngImagePlugin
+from PIL import Image, ImageFile, PngImagePlugin, UnidentifiedImageError
 
 from tonguereport.common.errors import InputError
 from tonguereport.records import Note
@@ -41,7 +41,12 @@ def open_picture(
     content: bytes, formats: tuple[str, ...] = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "AVIF", "HEIF")
 ) -> ImageFile.ImageFile:
     """The picture with only its header read."""
-    image = Image.open(io.BytesIO(_sound_png(content) if content.startswith(_PNG_START) else content), formats=formats)
+    try:
+        image = Image.open(io.BytesIO(content), formats=formats)
+    except (UnidentifiedImageError, ValueError):
+        if not content.startswith(_PNG_START):
+            raise
+        image = Image.open(io.BytesIO(_bare_png(content)), formats=formats)
     is_costly = image.info.get("progressive") or (image.format == "HEIF" and image.mode != "RGB")
     require_size(*image.size, MAX_MEGAPIXELS_COSTLY if is_costly else _MEGAPIXELS.get(str(image.format)))
     return image
@@ -57,13 +62,18 @@ def whole(image: ImageFile.ImageFile, content: bytes) -> ImageFile.ImageFile:
     """The opened picture, made to fail on loading unless all of it is there.
 
     A half-copied file may have its full length, padded with zeros, and those decode without complaint. Some programs
-    leave out the end marker, so a file without one is given to the decoder less its padding.
+    leave out the end marker, so a file without one is given to the decoder less its padding. A progressive JPEG then
+    fails, as it should: one that is cut between two scans looks whole.
     """
     if image.format in ("JPEG", "MPO"):
         has_end = content.find(_JPEG_END, image.fp.tell()) > 0  # type: ignore[union-attr]
         return image if has_end else open_picture(content.rstrip(b"\0") + _JPEG_LOOKAHEAD)
     if image.format == "PNG":
         return image if _PNG_END in content else open_picture(content.rstrip(b"\0"))
+    if image.format == "WEBP":
+        content = content[: 8 + int.from_bytes(content[4:8], "little")]
+    elif image.format in ("HEIF", "AVIF") and content.rstrip(b"\0").endswith((b"free", b"skip")):
+        return image  # The zeros are a box of padding.
     require_unpadded(content, plain=image.format == "BMP" or image.info.get("compression") == "raw")
     return image
 
@@ -84,15 +94,16 @@ def nclx(image: Image.Image, content: bytes) -> tuple[int, int] | None:
     return None
 
 
-def _sound_png(content: bytes) -> bytes:
-    """The file without those chunks of metadata whose checksum is wrong, which viewers pass over.
+def _bare_png(content: bytes) -> bytes:
+    """The file with no metadata but its transparency, and its profile and EXIF if those are sound.
 
-    Pillow's option for this is global, and would let other threads decode half-copied files.
+    Pillow's option for faulty metadata is global, and would let other threads decode half-copied files.
     """
     kept, at = [_PNG_START], len(_PNG_START)
-    while (kind := content[at + 4 : at + 8]).isalpha() and kind != b"IDAT":
+    while (kind := content[at + 4 : at + 8]).isalnum() and kind != b"IDAT":
         chunk = content[at : at + 12 + int.from_bytes(content[at : at + 4])]
-        if kind[:1].isupper() or zlib.crc32(chunk[4:-4]) == int.from_bytes(chunk[-4:]):
+        is_sound = zlib.crc32(chunk[4:-4]) == int.from_bytes(chunk[-4:])
+        if kind[:1].isupper() or (kind in (b"tRNS", b"iCCP", b"eXIf") and is_sound):
             kept.append(chunk)
         at += len(chunk)
-    return content if sum(map(len, kept)) == at else b"".join([*kept, content[at:]])
+    return b"".join([*kept, content[at:]])

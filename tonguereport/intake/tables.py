@@ -36,7 +36,11 @@ PATIENT_ID_HEADINGS = (
         "编号",
     ),
 )
-_TOTALS = ("total", "合计", "总计", "合計", "總計")
+# Totals, and who printed the list when.
+_FOOTER = re.compile(
+    r"total\d*$|[合总總小共][计計]|共\d+[人条條页頁]|第\d+[页頁]|page\d+of|[制製]表|打印|列印|导出[时人日]"
+)
+_ROW_NUMBERS = ("", "no", "序号", "序號")
 _PLACEHOLDERS = ("", "na", "none", "null", "nan", "无", "無")
 _SPREADSHEET_ERROR = re.compile(r"#(?:N/A|[A-Z/0]+[!?])|Err:\d+")
 _DITTOS = ("同上", "同上。", "〃", "″", "〞", "”", '"', "ditto")
@@ -81,7 +85,7 @@ def read_table(
         raise InputError(Note(error.note.key, {**error.note.values, "path": str(path)})) from error
     used, ignored = header.columns.values(), {folded(name) for name, field in (columns or {}).items() if not field}
     unknown = [title for at, title in enumerate(header.titles) if title and at not in used]
-    unknown = [title for title in unknown if folded(title) not in ignored]
+    unknown = [title for title in unknown if folded(title) not in (*ignored, *_ROW_NUMBERS)]
     return Table(rows, unknown, guessed and all(header.titles[at].isascii() for at in used))
 
 
@@ -119,7 +123,7 @@ def _rows(grid: Grid, header: Header) -> list[Row]:
     for line, cells in grid[header.end :]:
         if any(cells[width:]):
             raise TableError("table_long_row", row=line)
-        if tuple(cells) in repeated or folded(cells[0]) in _TOTALS:
+        if tuple(cells) in repeated or _FOOTER.match(folded(next(filter(None, cells)))):
             continue
         above = rows[-1].cells if rows else {}
         texts = {name: cells[at] for name, at in header.columns.items() if at < len(cells)}
