@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from tonguereport.archive import format1, pacs
+from tonguereport.archive import accounts, drafts, format1, pacs
 from tonguereport.archive.store import Store
 
 # Rows of these tables are only ever added, erasure aside. Each takes its id from `seals`, which holds its digest.
@@ -115,6 +115,8 @@ FORMAT_2 = (
     _HISTORY,
     _PRESENT,
     pacs.TABLES,
+    accounts.TABLES,
+    drafts.TABLES,
 )
 
 

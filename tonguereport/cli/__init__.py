@@ -13,6 +13,7 @@ from tonguereport.cli.clinic import doctor, init, run
 from tonguereport.cli.common import language_of
 from tonguereport.cli.pacs import send
 from tonguereport.cli.research import evaluate, explain, train
+from tonguereport.cli.station import serve, users
 from tonguereport.common.errors import TongueReportError, UsageError
 from tonguereport.common.messages import Translator
 from tonguereport.common.tuning import tune_process
@@ -38,7 +39,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, init, doctor, archive, train, evaluate, explain],
+    commands=[run, serve, users, init, doctor, archive, train, evaluate, explain],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="tonguereport")

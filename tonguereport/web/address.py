@@ -1,0 +1,61 @@
+"""Where the station listens, and the names by which browsers may call it."""
+
+import socket
+from collections.abc import Iterable
+from dataclasses import dataclass
+from ipaddress import IPv4Address, IPv6Address, ip_address
+
+_LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
+
+
+@dataclass(frozen=True)
+class Address:
+    """The first of `names` is the one to give to people, and to put in QR codes."""
+
+    host: str
+    port: int
+    names: tuple[str, ...]
+    tls: bool
+
+    @classmethod
+    def of(cls, host: str, port: int, names: Iterable[str] = (), own_certificate: bool = False) -> "Address":
+        """Whatever other computers can reach speaks TLS."""
+        host = host.strip("[]").lower()
+        given = [name.lower() for name in names]
+        if is_loopback(host):
+            known = [host, *given, *_LOOPBACK_NAMES]
+        elif (number := as_number(host)) and number.is_unspecified:
+            known = [*given, *_interfaces(), socket.gethostname().lower(), *_LOOPBACK_NAMES]
+        else:
+            known = [*given, host]
+        spelt = (name.encode("idna").decode() for name in known)
+        return cls(host, port, tuple(dict.fromkeys(spelt)), own_certificate or not is_loopback(host))
+
+    @property
+    def reaches_phones(self) -> bool:
+        return not is_loopback(self.host)
+
+    def url(self, name: str | None = None) -> str:
+        name = name or self.names[0]
+        return f"{'https' if self.tls else 'http'}://{f'[{name}]' if ':' in name else name}:{self.port}"
+
+
+def as_number(name: str) -> IPv4Address | IPv6Address | None:
+    try:
+        return ip_address(name)
+    except ValueError:
+        return None
+
+
+def is_loopback(name: str) -> bool:
+    return number.is_loopback if (number := as_number(name)) else name == "localhost"
+
+
+def _interfaces() -> list[str]:
+    """This computer's addresses. The range of most small routers comes first, ahead of virtual adapters."""
+    import psutil
+
+    entries = (entry for entries in psutil.net_if_addrs().values() for entry in entries)
+    numbers = (ip_address(entry.address) for entry in entries if entry.family == socket.AF_INET)
+    usable = [str(number) for number in numbers if not (number.is_loopback or number.is_link_local)]
+    return sorted(usable, key=lambda number: not number.startswith("192.168."))
