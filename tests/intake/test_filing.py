@@ -215,6 +215,7 @@ def test_short_numbers_are_ids_where_nothing_counts_shots():
         ("P001_WangFang.jpg", "P001", ""),
         ("刘洋/P001_白苔_高清_何医生.jpg", "P001", ""),
         ("P001_陈 静.jpg", "other_name", "0000482913 P001"),
+        ("P003赵六.jpg", "other_name", "P003"),
         ("P001_李先生.jpg", "other_name", "P001"),
         ("P001王女士 白腻 高血糖.jpg", "P001", ""),
         ("P001_张伟.jpg", "P001", ""),

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tonguereport.common.people import folded, is_east_asian
+from tonguereport.common.people import folded
 from tonguereport.intake.clues import LONG_NUMBER, path_parts, tokens
 from tonguereport.intake.evidence import Evidence, Naming, Witness
 from tonguereport.intake.headers import Headers, joined
@@ -110,7 +110,7 @@ class _Clerk:
             if conflict := self.headers.conflict(header, self.rows.get(patient_id, ())):
                 raise _ConflictError(conflict)
             patient = joined(header.patient, patient)
-        self._check_names(evidence, patient)
+        _check_names(evidence, patient)
         births = evidence.dating.births
         if births and patient.birth_date and patient.birth_date not in births:
             raise _conflict("other_birth_date", id=patient_id, found=str(births[0]), born=str(patient.birth_date))
@@ -119,27 +119,6 @@ class _Clerk:
             self._note_absence(evidence)
         hospital_id = source == "dicom" or (self.naming.hospital_ids and bool(rows))
         return replace(filing, patient=patient, matched_by=source, hospital_id=hospital_id)
-
-    def _check_names(self, evidence: Evidence, patient: Patient) -> None:
-        """No name in the path may be someone else's."""
-        parts = path_parts(evidence.photo.file)
-        mentions = [(depth, mention) for depth, part in enumerate(evidence.names) for mention in part]
-        own = [
-            one for _, one in mentions if patient.id in one.ids or (patient.name and could_mean(one.name, patient.name))
-        ]
-        # Folders above the id's are often named after staff, so there only a patient of the roster contradicts.
-        top = next(
-            (depth for depth, part in enumerate(parts) if patient.id.casefold() in part.casefold()), len(parts) - 1
-        )
-        if patient.id.isdigit() and len(patient.id) < LONG_NUMBER:
-            top = 0  # A short number is too little to set against any name.
-        for depth, mention in mentions:
-            if mention in own or mention.name in patient.id or folded(mention.name) in folded(patient.physician or ""):
-                continue
-            if mention.ids:
-                raise _conflict("other_name", id=patient.id, name=patient.name or "?", found=mention.name)
-            if depth >= top and not own and patient.name and is_east_asian(patient.name):
-                raise _conflict("other_name", id=patient.id, name=patient.name, found=mention.name)
 
     def _dated(self, evidence: Evidence, roster_date: datetime.date | None = None) -> Filing:
         if self.naming.date:
@@ -182,6 +161,29 @@ class _Clerk:
 
     def _other_day(self, row: Entry, day: datetime.date | None) -> _ConflictError:
         return _conflict("other_day", taken=str(day), row=row.line, visit=str(self.date_at_row[row.line]))
+
+
+def _check_names(evidence: Evidence, patient: Patient) -> None:
+    """No name in the path may be someone else's."""
+    name, physician = patient.name, folded(patient.physician or "")
+    mentions = [(depth, mention) for depth, part in enumerate(evidence.names) for mention in part]
+    own = [one for _, one in mentions if patient.id in one.ids or (name and could_mean(one.name, name))]
+    for depth, mention in mentions:
+        if mention in own or mention.name in patient.id or folded(mention.name) in physician:
+            continue
+        if mention.ids and not name:
+            raise _conflict("several_patients", ids=", ".join(sorted({patient.id, *mention.ids})))
+        # Folders above the id's are often named after staff, so there only a patient of the roster contradicts.
+        if name and (mention.ids or (not own and depth >= _depth_of(patient.id, evidence.photo.file))):
+            raise _conflict("other_name", id=patient.id, name=name, found=mention.name)
+
+
+def _depth_of(patient_id: str, file: str) -> int:
+    """How deep in the path the id stands. A short number is too little to set against a name at any depth."""
+    if patient_id.isdigit() and len(patient_id) < LONG_NUMBER:
+        return 0
+    parts = [part.casefold() for part in path_parts(file)]
+    return next((depth for depth, part in enumerate(parts) if patient_id.casefold() in part), len(parts) - 1)
 
 
 def _conflict(cause: str, /, **values: str | int) -> _ConflictError:
