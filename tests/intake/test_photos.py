@@ -182,9 +182,9 @@ def png_header(width, height):
     [
         ("a.jpg", b"", "empty"),
         ("a.jpg", b"hello", "not_a_photo"),
-        ("a.png", png_header(15_000, 14_100), "too_many_pixels"),
+        ("a.png", png_header(11_000, 10_100), "too_many_pixels"),
         ("a.png", png_header(90_000, 90_000), "too_many_pixels"),
-        ("a.png", png_header(16_320, 12_240), None),
+        ("a.png", png_header(12_000, 9_000), None),
         ("a.NEF", b"II*\0", "raw"),
         ("IM0001", bytes(128) + b"DICM", "damaged"),
     ],

@@ -11,9 +11,9 @@ from tonguereport.common.errors import InputError
 from tonguereport.records import Note
 
 MAX_MEGABYTES, MAX_MEGAPIXELS = 200, 210
-#: For the formats whose decoders hold several copies of the picture.
+# Only plain JPEG can be decoded at a fraction of its size. Other decoders hold the whole picture, most several times.
 MAX_MEGAPIXELS_COSTLY = 52
-_MEGAPIXELS = {"JPEG": MAX_MEGAPIXELS, "MPO": MAX_MEGAPIXELS, "PNG": MAX_MEGAPIXELS, "HEIF": 110}
+_MEGAPIXELS = {"JPEG": MAX_MEGAPIXELS, "MPO": MAX_MEGAPIXELS, "PNG": 110, "HEIF": 110, "JPEG2000": 36}
 _LONGEST_SIDE = 65_535
 _PNG_START, _PNG_END, _JPEG_END = b"\x89PNG\r\n\x1a\n", b"IEND\xaeB`\x82", b"\xff\xd9"
 # libjpeg reads a few bytes ahead of the last pixel.
