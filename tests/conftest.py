@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from support import EXAMPLE_DAY, put_photo
+from support import EXAMPLE_DAY, cli, put_photo
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -64,3 +64,30 @@ def page(browser):
         )
         yield page
         assert faults == []
+
+
+@pytest.fixture
+def quick(monkeypatch):
+    from clinics import make_quick
+
+    return make_quick(monkeypatch)
+
+
+@pytest.fixture
+def two_visits(quick):
+    """An archive in which P1 came on two days, and P2 on the second."""
+    from clinics import EARLIER, RUN, roster, shot
+
+    shot("in/old.jpg", "marked", EARLIER)
+    shot("in/new.jpg")
+    shot("in/other.jpg", "marked")
+    roster("P1,Wangfang,old.jpg", "P1,Wangfang,new.jpg", "P2,Liwei,other.jpg")
+    cli(*RUN)
+
+
+@pytest.fixture
+def clinic(two_visits):
+    from clinics import opened
+
+    with opened() as clinic:
+        yield clinic

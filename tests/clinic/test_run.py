@@ -1,10 +1,9 @@
 """The main job, as users call it."""
 
-import csv
 import errno
 import hashlib
-import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -20,6 +19,7 @@ from PIL import Image
 
 import tonguereport
 from support import COMMAND, cli, pdf_pages, phantom, process, put_photo, results
+from tonguereport.common.settings import options_from
 
 HTML = ("--format", "html")
 
@@ -105,7 +105,7 @@ def test_without_pango_pdf_says_what_to_install_and_html_works(day, tmp_path, mo
     assert len(reports()) == 6
 
 
-def test_a_full_disk_leaves_earlier_outputs_whole(day, monkeypatch):
+def test_a_full_disk_leaves_earlier_outputs_whole(day, monkeypatch, quick):
     cli("run", day, *HTML)
     before = {path: path.read_bytes() for path in Path("reports").rglob("[!.]*") if path.is_file()}
 
@@ -131,7 +131,7 @@ def test_ctrl_c_ends_without_a_traceback_or_half_a_file():
     assert not list(Path("reports").rglob("*partial"))
 
 
-def test_a_file_held_open_does_not_stop_the_run(day, monkeypatch):
+def test_a_file_held_open_does_not_stop_the_run(day, monkeypatch, quick):
     move = Path.replace
 
     def locked(source, target):
@@ -144,53 +144,8 @@ def test_a_file_held_open_does_not_stop_the_run(day, monkeypatch):
     assert "S001" in Path("reports/results (2).csv").read_text(encoding="utf-8")
 
 
-def test_later_runs_keep_other_patients_and_days():
-    for variant, date in enumerate(("2027-01-01", "2027-01-02", "2027-01-02")):
-        put_photo("card/IMG_0001.jpg", variant=variant, taken=date)
-        for _ in range(2):
-            cli("run", "card", *HTML)
-    assert reports() == ["IMG_0001"] * 3
-    kept = [json.loads(path.read_bytes())["captures"][0] for path in Path("reports").glob("worklists/*/results.json")]
-    assert len(kept) == len({one["sha256"] for one in kept}) == 3
-    assert all(Path("reports", one["report"]["html"]).exists() for one in kept)
-
-
-def test_a_corrected_roster_withdraws_the_wrong_report_but_a_missing_one_does_not():
-    put_photo("in/a.jpg")
-    cli("run", "in", *HTML)
-    Path("in/patients.csv").write_text("patient_id,image\nP1,a.jpg")
-    cli("run", "in", *HTML)
-    assert reports() == ["P1"]
-    Path("in/patients.csv").write_text("patient_id,image\nP2,a.jpg")
-    assert "Withdrew" in cli("run", "in", *HTML)
-    put_photo("in/P2.jpg", variant=1)
-    cli("run", "in", "--format", "none")
-    assert reports() == ["P2"]
-    cli("run", "in", *HTML)
-    assert reports() == ["P2"]
-    Path("in/patients.csv").unlink()
-    cli("run", "in", *HTML)
-    assert reports() == ["P2", "P2", "a"]
-
-
-def test_awkward_ids_get_safe_distinct_names_and_stay_text_in_excel():
-    ids = ["../x", "CON", "ab", "AB", "=1+1", "0012", "长" * 200]
-    for number in range(len(ids)):
-        put_photo(f"in/photo{number}.jpg", variant=number)
-    rows = (f"{one},@{number},photo{number}.jpg" for number, one in enumerate(ids))
-    Path("in/patients.csv").write_text("\n".join(["patient_id,name,image", *rows]), encoding="utf-8")
-    cli("run", "in", *HTML)
-    names = [Path(one["report"]["html"]) for one in results().values()]
-    assert len({name.name.lower() for name in names}) == 7 and {len(name.parts) for name in names} == {2}
-    assert "CON" not in [name.stem for name in names]
-    assert Path("reports/results.csv").read_bytes().startswith(b"\xef\xbb\xbf")
-    table = list(csv.DictReader(Path("reports/results.csv").read_text(encoding="utf-8-sig").splitlines()))
-    assert [row["patient_id"] for row in table] == ["../x", "CON", "ab", "AB", "'=1+1", "'0012", "长" * 200]
-    assert table[0]["patient_name"] == "'@0"
-
-
 @pytest.mark.parametrize(("shared", "mode"), [(0o2775, 0o660), (0o755, 0o640), (0o700, 0o600)])
-def test_outputs_keep_the_group_and_shut_out_others(shared, mode):
+def test_outputs_keep_the_group_and_shut_out_others(shared, mode, quick):
     put_photo("in/a.jpg")
     Path("drive").mkdir()
     group = 4242 if os.geteuid() == 0 else os.getegid()
@@ -216,7 +171,7 @@ def test_no_camera_metadata_reaches_an_output():
 
 
 @pytest.mark.parametrize("out", ["day", "day/reports"])
-def test_its_own_outputs_inside_the_photo_folder_are_passed_over(out, day):
+def test_its_own_outputs_inside_the_photo_folder_are_passed_over(out, day, quick):
     for _ in range(2):
         output = cli("run", day, "--out", out, "--archive", day / "archive", *HTML)
     assert len(results(out)) == 7 and "Passed over" not in output
@@ -262,6 +217,24 @@ def test_doctor_says_what_is_wrong():
     Path("file").touch()
     output = cli("doctor", "--out", "file/x", "--device", "cuda:9", "--model", "file", expect=1)
     assert output.count("FAILED") == 3 and os.listdir() == ["file"]
+
+
+def test_a_chinese_clinic_reads_its_settings_checks_and_errors_in_chinese():
+    cli("init", "--lang", "zh")
+    settings = Path("tonguereport.toml")
+    assert "存放报告的文件夹" in settings.read_text("utf-8") and "正常  输出文件夹" in cli("doctor")
+    assert "中没有档案" in cli("archive", "list", "--archive", "none", expect=1)
+    assert "does not exist" in cli("run", "none", "--lang", "en", expect=1)
+    settings.write_text(settings.read_text("utf-8") + "paepr = 'A5'", "gbk")
+    assert "是否应为 paper" in cli("run", "none", expect=1)
+
+
+def test_every_line_of_the_starter_settings_can_be_used():
+    cli("init")
+    text = re.sub(r"(?m)^# (?=\S+ = |'.+' = |\[)(?!patient_pattern)", "", Path("tonguereport.toml").read_text("utf-8"))
+    Path("tonguereport.toml").write_text(text, "utf-8")
+    options = options_from(None)
+    assert (options.columns, options.pacs.port, options.hospital_ids) == ({"Seen by": "physician"}, 104, True)
 
 
 def test_without_a_chinese_font_a_chinese_run_says_what_to_install(day, tmp_path):

@@ -11,7 +11,7 @@ import msgspec
 from tonguereport.archive import changes, events, photos, reports, reviews, visits
 from tonguereport.archive.store import Store, unusable
 from tonguereport.common.messages import english
-from tonguereport.records import Capture, Review, Visit
+from tonguereport.records import Capture, Patient, Review, Visit
 
 _PAGE = 2000
 
@@ -72,7 +72,7 @@ class _Replay:
         if kind == "capture":
             self._add_capture(msgspec.json.decode(record["body"], type=Capture), record["files"].split())
         elif kind == "review":
-            self._add_review(photo, record["patient"], msgspec.convert(body, Review))
+            self._add_review(photo, msgspec.convert(body, Review))
         elif kind == "report" and record["body"] != self._last_report:
             self._add_report(body)
         elif kind == "assignment":
@@ -113,12 +113,11 @@ class _Replay:
         if not photos.was_analysed(store, photo, capture.model):
             photos.add_analysis(store, capture, files[1])
         photos.add_version(store, capture)
-        reviews.follow(store, photo, capture.filing.patient)
+        # There, a review stayed with its id even if the name was corrected.
+        reviews.follow(store, photo, Patient(capture.patient_id) if capture.patient_id else None)
 
-    def _add_review(self, photo: str, patient_id: str | None, review: Review) -> None:
-        capture = photos.capture(self._store, photo)
-        # Erasing a patient took the versions of a refiled photo, and could leave a review from before them.
-        if capture and capture.patient_id == patient_id:
+    def _add_review(self, photo: str, review: Review) -> None:
+        if capture := photos.capture(self._store, photo):
             reviews.add(self._store, capture, review, imported=True)
 
     def _add_report(self, body: dict[str, Any]) -> None:

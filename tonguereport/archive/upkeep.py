@@ -15,6 +15,11 @@ from tonguereport.records import Note
 _ASTRAY = """SELECT v.photo FROM versions v LEFT JOIN photos p ON p.photo = v.photo
     WHERE v.id IN (SELECT max(id) FROM versions GROUP BY photo)
     AND (p.version IS NOT v.id OR p.patient_id IS NOT v.patient_id OR p.date IS NOT v.date)"""
+_UNREVIEWED = """SELECT photo FROM photos p
+    WHERE review NOT NULL AND review NOT IN (SELECT id FROM reviews WHERE photo = p.photo)
+    OR review IS NULL AND EXISTS (
+        SELECT 1 FROM reviews r JOIN versions v ON v.id = p.version WHERE r.photo = p.photo AND r.details IS v.details
+    )"""
 
 
 def count_records(store: Store) -> int:
@@ -78,6 +83,7 @@ def _damaged_records(store: Store) -> Iterator[str]:
                 if values.pop("digest") != digest_of(values):
                     yield f"record {row['id']} (of {kind}) was altered"
     yield from (f"the filing of photo {photo} was altered" for photo in store.column(_ASTRAY))
+    yield from (f"the review of photo {photo} was altered" for photo in store.column(_UNREVIEWED))
 
 
 def _is_clutter(path: Path) -> bool:

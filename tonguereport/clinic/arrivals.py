@@ -1,11 +1,8 @@
 """Photos that come one by one: into a watched folder, or uploaded."""
 
 import datetime
-import os
 import tempfile
 import time
-from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
@@ -15,18 +12,20 @@ from tonguereport.clinic.assessing import keep
 from tonguereport.clinic.clinic import Clinic
 from tonguereport.clinic.directory import filing_for, parse_key
 from tonguereport.clinic.issuing import Issuer, catch_up
-from tonguereport.common.errors import InputError
+from tonguereport.clinic.settling import Settling, Stamp
+from tonguereport.common.errors import InputError, TongueReportError
 from tonguereport.intake.filing import file_photos
 from tonguereport.intake.photos import decode_photo
 from tonguereport.intake.roster import Roster
-from tonguereport.intake.scan import scan, survey_file, survey_files
+from tonguereport.intake.scan import is_photo, survey_file, survey_files
 from tonguereport.records import Capture, Filing, Note, PhotoFile
 
-Stamp = tuple[int, int]
 #: A look at a large folder is put off until this many times its own cost has passed.
 _REST = 5
 _RETRY_SECONDS = 10
 _PASSING_CAUSES = ("cannot_open", "changed")
+#: The worklist says these things itself, and knows what people have settled since.
+_SHOWN_BY_ROWS = ("photo_without_row", "row_without_photo", "no_id_in_path", "name_alone", "shot_number")
 
 
 @dataclass(frozen=True)
@@ -44,83 +43,77 @@ class Inflow:
 
     def __init__(self, clinic: Clinic, folder: Path, settle: float = 0.4) -> None:
         self._clinic, self._folder, self._settle = clinic, folder, settle
-        self._naming = admission.naming_of(clinic.options)
-        self._seen: dict[Path, tuple[Stamp, float]] = {}
-        self._surveys: dict[Path, tuple[Stamp, PhotoFile]] = {}
-        self._roster_read: tuple[Path | None, Stamp | None] | None = None
+        self._naming, self._settling = admission.naming_of(clinic.options), Settling(folder, settle)
+        #: The files as they were when last taken in, and what those that are photos were found to be.
+        self._taken: dict[Path, Stamp] | None = None
+        self._photos: dict[Path, PhotoFile] = {}
+        self._roster: tuple[Path | None, Stamp | None] | None = None
         self._filed: dict[PhotoFile, Filing] = {}
         self._unreadable: dict[PhotoFile, Capture] = {}
-        self._folder_notices: list[Note] = []
-        self._roster_notices: list[Note] = []
-        self._output_notices: list[Note] = []
+        self._notices: dict[str, list[Note]] = {}
+        self._fault: TongueReportError | None = None
         self._waiting, self._changes = 0, -1
         self._next_look = self._next_retry = 0.0
 
     def take_in(self) -> Arrivals:
         """Take in what is new, and reissue what decisions have outdated. It costs little when there is neither."""
-        retry = time.monotonic() >= self._next_retry
-        if retry:
-            self._next_retry = time.monotonic() + _RETRY_SECONDS
-        # A signed report must not wait for a folder that cannot be read.
-        changes = self._clinic.store.changes()
-        if changes != self._changes or (retry and self._output_notices):
+        now, taken = time.monotonic(), 0
+        if retry := now >= self._next_retry:
+            self._next_retry = now + _RETRY_SECONDS
+            self._forget_passing_faults()
+        # This comes first, so that it does not wait for a folder that cannot be read.
+        if (changes := self._clinic.store.changes()) != self._changes or (retry and self._notices.get("output")):
+            self._notices["output"] = [note for note in catch_up(self._clinic) if note.is_fault]
             self._changes = changes
-            self._output_notices = [note for note in catch_up(self._clinic) if note.is_fault]
-        taken = self._look(retry) if time.monotonic() >= self._next_look else 0
-        notices = [*self._folder_notices, *self._roster_notices, *self._output_notices]
+        if now >= self._next_look:
+            try:
+                taken, self._fault = self._look(), None
+            except TongueReportError as error:
+                self._fault, self._next_look = error, time.monotonic() + 2 * self._settle
+        if self._fault:
+            raise self._fault.with_traceback(None)
+        notices = [
+            note
+            for notes in (self._clinic.notices, self._clinic.look.notices, *self._notices.values())
+            for note in notes
+        ]
         return Arrivals(taken, self._waiting, list(self._unreadable.values()), notices)
 
-    def _look(self, retry: bool) -> int:
-        start = time.monotonic()
-        found, roster = scan(self._folder, allow_empty=True), admission.roster_file(self._clinic.options, self._folder)
-        if found.closed and not (found.photos or found.others):
-            raise InputError(found.closed[0])
-        settled = self._settled([*found.photos, *filter(None, [roster])])
-        self._next_look = start + min(_REST * (time.monotonic() - start), 2 * self._settle)
-        self._folder_notices, self._waiting = found.closed, sum(path not in settled for path in found.photos)
-        if roster in self._seen and roster not in settled:
-            return 0  # Photos would be filed by half a roster.
-        if retry:
-            self._forget_passing_faults()
-        new_roster = (roster, settled.get(roster) if roster else None) != self._roster_read
-        if new_roster:
-            self._clinic.use_roster(admission.roster_in(self._clinic.options, roster))
-        stamps = {path: settled[path] for path in found.photos if path in settled}
-        surveys = {path: known for path, known in self._surveys.items() if stamps.get(path) == known[0]}
-        if not new_roster and len(surveys) == len(stamps) == len(self._surveys):
+    def _look(self) -> int:
+        start, options = time.monotonic(), self._clinic.options
+        listing = self._settling.look(roster := admission.roster_file(options, self._folder))
+        self._next_look = start + min(_REST * (time.monotonic() - start), self._settle)
+        self._notices["folder"], self._waiting = listing.closed, len(listing.changing - {roster})
+        # Photos must not be filed by half a roster.
+        if listing.settled == self._taken or roster in listing.changing:
             return 0
-        new = survey_files(
-            (path for path in stamps if path not in surveys), self._folder, self._clinic.options.encoding
-        )
-        surveys |= {path: (stamps[path], photo) for photo, path in new.items()}
-        taken = self._admit({surveys[path][1]: path for path in stamps})
-        self._surveys, self._roster_read = surveys, (roster, settled.get(roster) if roster else None)
+        stamped = roster, listing.settled.get(roster) if roster else None
+        if new_roster := stamped != self._roster:
+            self._clinic.use_roster(admission.roster_in(options, roster))
+        known = {path for path, stamp in listing.settled.items() if (self._taken or {}).get(path) == stamp}
+        new = (path for path in listing.settled if path not in known and path != roster and is_photo(path))
+        found = {path: photo for path, photo in self._photos.items() if path in known}
+        found |= {path: photo for photo, path in survey_files(new, self._folder, options.encoding).items()}
+        changed = new_roster or found != self._photos
+        taken = self._admit({photo: path for path, photo in found.items()}) if changed else 0
+        self._taken, self._photos, self._roster = listing.settled, found, stamped
         return taken
-
-    def _settled(self, paths: Iterable[Path]) -> dict[Path, Stamp]:
-        now, seen = time.monotonic(), {}
-        for path in paths:
-            with suppress(OSError):
-                status = os.stat(path)
-                stamp, before = (status.st_size, status.st_mtime_ns), self._seen.get(path)
-                seen[path] = before if before and before[0] == stamp else (stamp, now)
-        self._seen = seen
-        return {path: stamp for path, (stamp, since) in seen.items() if now - since >= self._settle}
 
     def _forget_passing_faults(self) -> None:
         """A file that another program held open is tried again, though it has not changed."""
-        causes = ((photo, capture.assessment.reason) for photo, capture in self._unreadable.items())
-        again = {photo for photo, cause in causes if cause and cause.name in _PASSING_CAUSES}
-        if again:
-            self._surveys = {path: known for path, known in self._surveys.items() if known[1] not in again}
-            self._filed = {photo: filing for photo, filing in self._filed.items() if photo not in again}
+        for path, photo in list(self._photos.items()) if self._unreadable else ():
+            cause = self._unreadable[photo].assessment.reason if photo in self._unreadable else None
+            if self._taken and cause and cause.name in _PASSING_CAUSES:
+                del self._taken[path], self._photos[path]
+                self._filed.pop(photo, None)
 
     def _admit(self, paths: dict[PhotoFile, Path]) -> int:
         """All photos are weighed together, as in a run, and only those go on whose filing that changes."""
         clinic, roster = self._clinic, self._clinic.roster or Roster()
-        proposed, _ = file_photos(list(paths), self._folder, roster, admission.with_known_issuer(clinic, self._naming))
+        naming = admission.with_known_issuer(clinic, self._naming)
+        proposed, said = file_photos(sorted(paths, key=lambda photo: photo.file), self._folder, roster, naming)
         only = {photo.sha256 for photo, filing in proposed if self._filed.get(photo) != filing}
-        self._roster_notices = list(roster.notices)
+        self._notices["filing"] = [note for note in said if note.name not in _SHOWN_BY_ROWS]
         self._unreadable = {
             photo: capture for photo, capture in self._unreadable.items() if photo in paths and photo.sha256 not in only
         }
@@ -132,7 +125,7 @@ class Inflow:
             self._unreadable |= {capture.photo: capture for capture in faulty}
             if row.failure or not issuer.outbox.touched.isdisjoint(row.reports.values()):
                 rows.append(row)
-        self._output_notices = [note for note in catch_up(clinic, issuer, rows) if note.is_fault]
+        self._notices["output"] = [note for note in catch_up(clinic, issuer, rows) if note.is_fault]
         overtaken = {note.values["file"] for note in notices if note.name == "overtaken"}
         self._filed = {photo: filing for photo, filing in proposed if photo.file not in overtaken}
         return len(filed)

@@ -46,6 +46,8 @@ class Clinic:
         self.roster: Roster | None = None
         #: Its sound rows as visits, with the date if a row has one.
         self.appointments: list[tuple[datetime.date | None, Patient]] = []
+        #: What there is to say of this computer, once the model has loaded.
+        self.notices: list[Note] = []
         self._rosters_read = 0
         self._parts: dict[object, Any] = {}
         self._locks: dict[object, threading.Lock] = {}
@@ -107,8 +109,9 @@ class Clinic:
     @_once
     def analyser(self) -> "Analyser":
         from tonguereport.analysis.analyser import Analyser
-        from tonguereport.analysis.device import choose_device
+        from tonguereport.analysis.device import choose_device, device_notice
 
+        self.notices += filter(None, [device_notice(self.options.device)])
         return Analyser(self._model_file, choose_device(self.options.device))
 
     def warm_up(self, photos: int = 1) -> "Analyser":

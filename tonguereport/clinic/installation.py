@@ -101,9 +101,9 @@ def _model(name: str | Path) -> Note:
 
 
 def _device(name: str) -> Note:
-    from tonguereport.analysis.device import choose_device
+    from tonguereport.analysis.device import choose_device, device_notice
 
-    return Note("doctor.selects", {"name": name, "device": str(choose_device(name))})
+    return device_notice(name) or Note("doctor.selects", {"name": name, "device": str(choose_device(name))})
 
 
 def _folder(folder: Path) -> Note:

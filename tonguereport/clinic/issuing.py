@@ -36,6 +36,8 @@ class Issuer:
 
     def issue_now(self, key: str) -> Row | None:
         """One archived visit's reports, ahead of any batch."""
+        if reports.recalled(self._clinic.store):  # A withdrawn report may still hold the name that this one needs.
+            catch_up(self._clinic)
         if (plan := self.planner.of_visit(key)) is None:
             return None
         made = [self._clinic.renderer.make(edition.visit) if edition.to_make else _NOTHING for edition in plan.editions]

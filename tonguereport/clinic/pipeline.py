@@ -67,7 +67,12 @@ def run_folder(clinic: Clinic, folder: Path, progress: Progress = silent) -> Res
     issuer.tidy([*rows, *reissued])
 
     own = {row.visit.key for row in rows}
-    notices = [*found.closed, *clinic.look.notices, *admission.still_true(roster_notices, proposed, filed)]
+    notices = [
+        *found.closed,
+        *clinic.notices,
+        *clinic.look.notices,
+        *admission.still_true(roster_notices, proposed, filed),
+    ]
     notices += [*filing_notices, *(row.failure for row in reissued if row.failure and row.visit.key not in own)]
     notices += left_in_inbox(clinic, inbox := outbox.folder / "inbox")
     skipped = found.others_than(roster_file, inbox, *(outbox.folder / name for name in OVERVIEW_FILES))

@@ -148,7 +148,9 @@ class Outbox:
         for path in ledger.paths(line.stem):
             if self._name_of(path) not in names.values() and (line.signature or path.suffix[1:] in names):
                 origin = ledger.origin(line.stem, path)
-                if origin and not origin.signature:
+                if origin and (
+                    not origin.signature or (origin.signature == line.signature and path.suffix[1:] in names)
+                ):
                     self.discard(path)
 
     def _places(self, ledger: Ledger, stem: str, kind: str, visit: Visit, content: bytes) -> Iterator[Path]:
@@ -160,7 +162,7 @@ class Outbox:
                 continue
             with suppress(PermissionError):
                 origin = ledger.origin(stem, path)
-                if origin and (not origin.signature or visit.state == "amended"):
+                if origin and (origin.signature in (None, visit.signature) or visit.state == "amended"):
                     yield path
         yield first.with_stem(f"{stem} ({hash_of(content)[:8]})")
 
