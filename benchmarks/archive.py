@@ -11,12 +11,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from tonguereport.archive.catalogue import Catalogue
-from tonguereport.archive.store import open_store
-from tonguereport.records import Patient
+from tonguereport.archive import photos, reports, visits
+from tonguereport.archive.opening import open_store
+from tonguereport.records import Patient, Visit
 
 COMMAND = [sys.executable, "-m", "tonguereport"]
 KILLS, RECORDS, VISITS_PER_PATIENT, ROUNDS = 20, 100_000, 5, 2
@@ -46,30 +47,29 @@ def kills(work, count):
         timed("archive", "verify", "--archive", work / "archive")
     timed(*arguments)
     timed("archive", "verify", "--archive", work / "archive")
-    with open_store(work / "archive", "read") as store:
-        for kind in ("capture", "report"):
-            photos = [record.photo for record in store.select("kind = ?", kind)]
-            assert len(photos) == len(set(photos)) == count, (kind, len(photos))
+    with closing(open_store(work / "archive", "read")) as store:
+        archived = [capture.photo.sha256 for capture in photos.captures(store)]
+        assert len(archived) == count
+        assert all(len(photos.versions(store, photo)) == len(reports.of_photo(store, photo)) == 1 for photo in archived)
     assert len(json.loads((work / "archive-out/results.json").read_bytes())["captures"]) == count
     print(f"verify passed after each of {KILLS} kills, and {count} photos have one record and one report each")
 
 
-def fill(source, folder):
-    """Copies of one real record, under other photos, patients and days."""
-    with open_store(source, "read") as store:
-        sample = next(Catalogue(store).captures())
-    with open_store(folder, "create") as store, store.transaction():
-        for number in range(RECORDS):
+def fill(source, folder, records=RECORDS):
+    """Copies of one real photo's records and report, under other photos, patients and days."""
+    with closing(open_store(source, "read")) as store:
+        sample = photos.with_picture(store, next(photos.captures(store)))
+    with closing(open_store(folder, "create")) as store, store.transaction():
+        picture = store.put(sample.assessment.exhibit.picture)
+        for number in range(records):
             photo, date = random.randbytes(32).hex(), datetime.date(2020, 1, 1) + datetime.timedelta(number // 100)
-            patient = Patient(f"F{number % (RECORDS // VISITS_PER_PATIENT)}")
-            capture = replace(sample, photo=replace(sample.photo, sha256=photo))
-            store.add(
-                "capture",
-                replace(capture, filing=replace(sample.filing, patient=patient, date=date)),
-                photo,
-                patient.id,
-                date,
-            )
+            patient = number % (records // VISITS_PER_PATIENT)
+            filing = replace(sample.filing, patient=Patient(f"F{patient}", f"Name {patient}"), date=date)
+            capture = replace(sample, photo=replace(sample.photo, sha256=photo), filing=filing)
+            photos.add_analysis(store, capture, picture)
+            photos.add_version(store, capture)
+            making = reports.Making("en", visits.basis(store, capture.visit_key))
+            reports.add(store, Visit((capture,)), photo[:12], photo[:8], {"pdf": picture}, making, None, [])
 
 
 def size(work, count):
@@ -92,10 +92,10 @@ def size(work, count):
     print(f"list --patient: {min(listings)[0]:.2f} s; rerun with nothing new: {rerun:.2f} s")
 
 
-def main(test, photos, count=100):
+def main(test, source, count=100):
     with tempfile.TemporaryDirectory() as folder:
         (Path(folder) / "photos").mkdir()
-        paths = sorted(Path(photos).glob("*.jpg"))[: int(count)]
+        paths = sorted(Path(source).glob("*.jpg"))[: int(count)]
         for path in paths:
             shutil.copy(path, Path(folder) / "photos")
         {"kills": kills, "size": size}[test](Path(folder), len(paths))

@@ -27,7 +27,7 @@ def timed(*arguments):
 
 
 def decisions(out, path):
-    """A file that confirms every finding, as the worklist would save it."""
+    """A file that confirms every finding, for `archive review`."""
     results = json.loads((out / "results.json").read_bytes())
     common = {"reviewer": "benchmark", "at": "2027-01-01T00:00:00Z", "model": results["model"]["sha256"]}
     reviews = [
@@ -56,6 +56,7 @@ def commands(work, first_photo):
     yield "archive export", ("archive", "export", "--from", "2000-01-01", "--out", work / "exported", *archive)
     yield "archive review", ("archive", "review", decisions(out, work / "decisions.json"), *archive)
     yield "archive labels", ("archive", "labels", "--out", work / "labels", *archive)
+    yield "archive agreement", ("archive", "agreement", "--out", work / "agreement.html", *archive)
     yield "archive verify", ("archive", "verify", *archive)
     yield "archive backup", ("archive", "backup", "--out", work / "backup", *archive)
     yield "archive erase", ("archive", "erase", patient, "--yes", *archive)

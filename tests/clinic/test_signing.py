@@ -148,6 +148,13 @@ def test_a_signature_is_refused_if_what_was_shown_has_changed(change, clinic):
     assert all(entry["review"]["reviewer"] == "Dr B" for entry in listed("--reviewed"))
 
 
+def test_a_signature_that_still_waits_for_its_report_gets_it_before_an_amendment(clinic):
+    with opened(format="none") as interrupted:
+        sign(interrupted, "P2")
+    assert sign(clinic, "P2", by="Dr B", reason="Second opinion").state == "amended"
+    assert [report.state for report in browsing.versions(clinic, P2, "")] == ["final", "amended"]
+
+
 def test_of_two_physicians_who_sign_at_once_one_is_refused(clinic):
     token, decisions = browsing.row(clinic, P2, "").token, {hash_of("other.jpg"): signing.Decision("not_tooth_marked")}
     with ThreadPoolExecutor(4) as threads:

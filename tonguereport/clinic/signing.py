@@ -8,7 +8,7 @@ from typing import Literal
 
 import msgspec
 
-from tonguereport.archive import changes, events, photos, reviews, visits
+from tonguereport.archive import changes, events, photos, reports, reviews, visits
 from tonguereport.clinic import browsing
 from tonguereport.clinic.browsing import VisitRow
 from tonguereport.clinic.clinic import Clinic
@@ -46,6 +46,9 @@ def sign(
     store, now = clinic.store, datetime.datetime.now().astimezone().replace(microsecond=0)
     _, patient_id = parse_key(key)
     signature = Signature(by, now, False, _checked(observations), note.strip(), reason=(reason or "").strip() or None)
+    # An amendment names the report before it, which a colleague may have signed only a moment ago.
+    if (before := visits.standing(store, key).signature) and not reports.printed_id(store, before):
+        Issuer(clinic).issue_now(key)
     with store.transaction():
         Veil(store, by).check(key)
         captures = photos.of_visit(store, key)
