@@ -12,14 +12,17 @@ import pytest
 
 from pacs_support import Orthanc, free_port, on_loopback_alone, scripted_pacs
 from support import DATE, cli, made_up_capture
-from tonguereport.archive import reports
+from tonguereport.archive import patients, reports
 from tonguereport.clinic import browsing, filing, pacs, signing
 from tonguereport.clinic.assessing import keep
 from tonguereport.clinic.clinic import Clinic
+from tonguereport.clinic.issuing import Issuer
 from tonguereport.common.options import Options
 from tonguereport.common.pacs import Pacs
 from tonguereport.exchange.dicom_network import Connection
-from tonguereport.records import Patient, Report
+from tonguereport.records import Note, Patient, Report
+from tonguereport.report import kept_worklists
+from tonguereport.report.day import Day
 from tonguereport.report.pool import RenderPool
 
 
@@ -91,6 +94,41 @@ def test_a_local_id_is_sent_only_on_request(clinic):
         assert [dataset.PatientID for dataset in offered] == ["H1", "H1"]
         cli("archive", "send", "--patient", "7")
     assert state(clinic, own) == state(clinic, local) == ("sent", None)
+
+
+def test_a_request_sends_only_the_newest_version(clinic):
+    capture = arrive(clinic, "7", hospital_id=False)
+    sign(clinic, capture), sign(clinic, capture, "a mark was missed")
+    with scripted_pacs() as (settings, offered):
+        use(clinic, settings)
+        assert "only on request: 0" in cli("archive", "send", "--patient", "7")
+    assert len(offered) == 2 and b"amended" in offered[0].EncapsulatedDocument
+
+
+def test_a_report_waits_while_the_roster_gives_its_photo_to_another(clinic):
+    capture = arrive(clinic, "H1")
+    report = sign(clinic, capture)
+    with clinic.store.transaction():
+        claim = patients.Claim(Patient("H2"), DATE, True, Note("conflict.several_patients", {"ids": "H1, H2"}))
+        patients.set_open_claim(clinic.store, capture.photo.sha256, claim)
+    with scripted_pacs() as (settings, offered):
+        use(clinic, settings)
+        pacs.send_due(clinic)
+    assert not offered and state(clinic, report) == ("waiting", "disputed")
+
+
+def test_the_static_worklist_follows_a_report_to_the_pacs(clinic):
+    capture = arrive(clinic, "H1")
+    sign(clinic, capture)
+    with scripted_pacs() as (settings, _):
+        use(clinic, settings)
+        issuer = Issuer(clinic)
+        issuer.outbox.prepare()
+        day = Day([issuer.issue_now(capture.visit_key)], [capture.photo], capture.model, [], {})
+        kept_worklists.keep(day, clinic.look, issuer.outbox, combined=False)
+        assert "Waiting for the PACS" in Path("reports/index.html").read_text(encoding="utf-8")
+        cli("archive", "send")
+    assert "Sent to the PACS" in Path("reports/index.html").read_text(encoding="utf-8")
 
 
 def test_an_imported_review_is_sent_only_on_request(clinic):

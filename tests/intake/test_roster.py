@@ -235,4 +235,10 @@ def test_an_encoding_that_hides_the_headings_or_does_not_exist_is_named():
     ("text", "time"), [("2027/1/2 下午2:05:00", "14:05"), ("8:00-8:30", "08:00"), ("上午", "上午")]
 )
 def test_the_time_of_a_visit(text, time):
-    assert only(f"病历号,就诊时间\nP1,{text}").patient.time == time
+    entry = only(f"病历号,就诊时间\nP1,{text}")
+    assert (entry.patient.time, entry.fault) == (time, None)
+
+
+def test_a_date_under_the_heading_of_the_time_still_guards():
+    assert only("id,visit time\nP1,2 Jan 2027").visit_date == DATE
+    assert only("id,visit time\nP1,1/2/27 8:00").fault.name == "unclear_visit_date"

@@ -62,6 +62,13 @@ def in_state(store: Store, state: str, only_due: bool = False) -> dict[str, int]
     return dict(map(tuple, store.rows(sql, state, limit)))
 
 
+def count_held(store: Store) -> int:
+    """How many reports go only on request. One that has been amended since no longer needs to."""
+    sql = """SELECT count(*) FROM deliveries d JOIN reports r ON r.id = d.report
+        JOIN visits v ON v.visit = r.visit AND v.signature = r.signature WHERE d.state = 'held'"""
+    return int(store.value(sql))
+
+
 def deliveries(store: Store, report_ids: Collection[str]) -> dict[str, Delivery]:
     """How far each of these signed reports is. It writes nothing, so one that is not queued yet shows as it will."""
     rows = store.rows(

@@ -92,7 +92,7 @@ def send_all(
     outcomes = [(report, states[report.id]) for report in shown if report and report.id in states]
     notices = catch_up(clinic) if outcomes else []
     held = [note for note in still_held(clinic) if note not in notices]
-    return Sending(outcomes, len(pacs.in_state(store, "held")), [*notices, *held])
+    return Sending(outcomes, pacs.count_held(store), [*notices, *held])
 
 
 def _send(clinic: Clinic, settings: Pacs, queue: Mapping[str, int]) -> None:

@@ -19,6 +19,7 @@ _FILE_NAMES = ("patients.csv", "patients.xlsx", "patients.xls")
 _NAME_FIELDS = ("name", "family_name", "given_name")
 _SEXES = dict.fromkeys(("f", "female", "woman", "女", "女性"), "female")
 _SEXES |= dict.fromkeys(("m", "male", "man", "男", "男性"), "male")
+_MEANT_AS_DATE = re.compile(r"\d([-/.])\d+\1\d|\d月|\d{5}")
 _SCIENTIFIC = re.compile(r"\d(?:[.,]\d+)?E\+\d+|\d[.,]\d+E\d+", re.IGNORECASE)
 
 
@@ -124,9 +125,8 @@ def _entry(row: Row, notices: list[Note]) -> Entry:
     }
     patient_id, fault = _whole(normal_id(cells["patient_id"])), None
     # Many systems give the day and the time in one cell, under either heading.
-    day = cells.get("visit_date") or (
-        cells["time"] if re.search(r"\d[-/.年]\d+[-/.月]|\d{8}", cells.get("time", "")) else ""
-    )
+    time = cells.get("time", "")
+    day = cells.get("visit_date") or (time if parse_date(time) or _MEANT_AS_DATE.search(time) else "")
     birth_date, visit_date = parse_date(cells.get("birth_date", "")), parse_date(day)
     if "birth_date" in cells and not birth_date:
         notices.append(Note("roster.unclear_birth_date", {"row": row.line, "text": cells["birth_date"]}))
@@ -134,7 +134,6 @@ def _entry(row: Row, notices: list[Note]) -> Entry:
         fault = Note("roster.unclear_visit_date", {"row": row.line, "text": day})
     if _was_rounded(patient_id):
         fault = Note("roster.rounded_id", {"row": row.line, "id": patient_id})
-    time = cells.get("time", "")
     patient = Patient(
         patient_id,
         _name(cells),
