@@ -31,6 +31,6 @@ setup: .venv/installed
 
 .venv/testing: .venv/installed
 	.ci/apt-install fontconfig
-	-.ci/apt-install chromium firefox-esr poppler-utils orthanc dcmtk dicom3tools
+	-.ci/apt-install chromium firefox-esr poppler-utils orthanc dcmtk dicom3tools iproute2
 	$(BIN)/pip install --quiet --editable ".[train,test]"
 	touch $@
