@@ -4,6 +4,7 @@ import time
 import argon2
 import pytest
 
+from support import analyser
 from tonguereport.clinic import accounts
 from tonguereport.clinic.clinic import Clinic
 from tonguereport.clinic.watching import Watch
@@ -34,8 +35,16 @@ def settings():
     return {}
 
 
+@pytest.fixture(scope="session")
+def renderer():
+    with Clinic(Options()) as clinic:
+        yield clinic.renderer
+
+
 @pytest.fixture
-def clinic(filled_archive, tmp_path, settings):
+def clinic(filled_archive, renderer, tmp_path, settings, monkeypatch):
+    monkeypatch.setattr(Clinic, "renderer", renderer)  # Starting a worker takes longer than most tests.
+    monkeypatch.setattr(Clinic, "analyser", property(lambda self: analyser()))
     archive = shutil.copytree(filled_archive, tmp_path / "archive")
     with Clinic(Options(archive=archive, out=tmp_path / "reports", port=0, **settings)) as clinic:
         yield clinic
@@ -44,7 +53,9 @@ def clinic(filled_archive, tmp_path, settings):
 @pytest.fixture
 def watch(clinic, tmp_path):
     (tmp_path / "photos").mkdir()
-    return Watch(clinic, tmp_path / "photos")
+    watch = Watch(clinic, tmp_path / "photos")
+    watch._warm = True  # Only a test that brings a photo loads the model.
+    return watch
 
 
 @pytest.fixture

@@ -3,20 +3,20 @@
 import datetime
 import json
 
+import cv2
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from tonguereport.clinic import browsing
-from tonguereport.clinic.clinic import Clinic
-from web.desk import DAY, LIU, PASSWORD, WANG, ZHAO, archive_photo, key_of, page_of
+from web.desk import DAY, LIU, PASSWORD, WANG, ZHAO, archive_photo, jpeg, key_of, page_of
 
 expect.set_options(timeout=20_000)
 
 
 @pytest.fixture
-def open_as(browser, url, monkeypatch):
+def open_as(browser, url):
     """Pages must end with no script error, no breach of the content policy, and no request to any other place."""
-    monkeypatch.setattr(Clinic, "warm_up", lambda self: None)
     contexts, faults = [], []
 
     def open_as(login, path, **device):
@@ -181,3 +181,18 @@ def test_an_open_worklist_updates_but_not_under_an_open_menu(open_as, clinic):
     expect(row).to_contain_text("2 photos")
     page.locator(".suggestion").first.click()
     expect(page.locator(".toast")).to_contain_text("王芳 P002")
+
+
+def test_a_phone_takes_photos_until_one_is_good_while_the_desk_watches(open_as, browser, url):
+    desk = open_as("amy", f"{page_of(LIU)}/add-photo")
+    code = cv2.imdecode(np.frombuffer(desk.locator(".qr").screenshot(), np.uint8), cv2.IMREAD_GRAYSCALE)
+    scanned = cv2.QRCodeDetectorAruco().detectAndDecode(code)[0]
+    assert scanned == url + desk.get_attribute("#phone-page", "href")
+    with browser.new_context(viewport={"width": 360, "height": 640}, is_mobile=True, locale="zh-CN") as device:
+        phone = device.new_page()
+        phone.goto(scanned)
+        for content, verdict in ((b"junk", "文件已损坏"), (jpeg(41, "closed"), "请重新拍摄"), (jpeg(42), "照片合格")):
+            phone.set_input_files("[name=photo]", {"name": "image.jpg", "mimeType": "image/jpeg", "buffer": content})
+            expect(phone.locator(".verdict")).to_contain_text(verdict)
+            expect(phone.locator(".shutter")).to_be_in_viewport(ratio=1)
+    expect(desk.locator(".visit")).to_contain_text("3 photos")

@@ -10,15 +10,13 @@ from marionette_driver.keys import Keys
 from marionette_driver.marionette import Marionette
 
 from tonguereport.clinic import browsing
-from tonguereport.clinic.clinic import Clinic
 from web.desk import PASSWORD, WANG, key_of, page_of
 
 
 @pytest.fixture
-def firefox(in_shanghai, tmp_path, monkeypatch):
+def firefox(in_shanghai, tmp_path):
     if not (program := shutil.which("firefox-esr") or shutil.which("firefox")):
         pytest.skip("Firefox is not installed")
-    monkeypatch.setattr(Clinic, "warm_up", lambda self: None)
     offline = {"network.dns.disabled": True, "network.proxy.type": 0, "gfx.webrender.all": False}
     browser = Marionette(port=0, app="fxdesktop", bin=program, headless=True, prefs=offline, workspace=str(tmp_path))
     try:

@@ -52,6 +52,8 @@ def test_its_own_certificate_verifies_and_a_silent_client_stalls_nobody(watch, m
         context.verify_flags |= ssl.VERIFY_X509_STRICT
         answer = status_of(f"{station.address.url()}/sign-in", context)
         assert answer.status == 200 and {"Secure", "HttpOnly"} <= set(answer.getheader("Set-Cookie").split("; "))
+        mistyped = status_of(f"http://127.0.0.1:{station.address.port}/")
+        assert mistyped.getheader("Location") == station.address.url()
     cli("archive", "verify", "--archive", "archive")
 
 

@@ -112,7 +112,7 @@ class Watch:
 
     def _take_in(self) -> None:
         self.arrivals = self._inflow.take_in()
-        if not self._warm:  # After the first look, so that the roster is on the worklist while the model loads.
+        if not self._warm:  # After the first look, so that files settle while the model loads.
             self.clinic.warm_up()
             self._warm = True
 

@@ -35,11 +35,16 @@ me = cast(Account, LocalProxy(lambda: g.get("account")))
 
 
 def language() -> str:
-    return str(g.get("language") or (me and me.language) or session.get("language") or clinic.options.lang)
+    """The user's choice, or else Chinese if either the clinic or the browser is set to it."""
+    if chosen := g.get("language") or (me and me.language) or session.get("language"):
+        return str(chosen)
+    return "zh" if (request.accept_languages.best or "").startswith("zh") else clinic.options.lang
 
 
 def t(key: str | Note, /, **values: object) -> str:
-    return Translator(language())(key, **values)
+    if "say" not in g:
+        g.say = Translator(language())
+    return str(g.say(key, **values))
 
 
 def explain(cause: Note | str) -> str:

@@ -99,7 +99,8 @@ def _admit() -> Response | None:
     if g.account.role not in roles:
         abort(403)
     # A changed cookie is signed anew. A page that merely keeps itself current must not keep its session alive.
-    if not (background and request.method == "GET") and session.get("active") != (minute := time.time() // 60):
+    unattended = (background and request.method == "GET") or request.blueprint == "files"
+    if not unattended and session.get("active") != (minute := time.time() // 60):
         session["active"] = minute
     return None
 

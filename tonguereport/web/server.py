@@ -9,9 +9,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from threading import Thread
-from typing import Any
+from typing import Any, cast
 
 from cheroot import wsgi
+from cheroot.server import HTTPConnection
 from cheroot.ssl.builtin import BuiltinSSLAdapter
 from cryptography import x509
 
@@ -31,7 +32,29 @@ from tonguereport.web.guards import MOST_UPLOAD_BYTES
 _THREADS = 32
 
 
+class _Connection(HTTPConnection):
+    def communicate(self) -> bool:
+        """Shake hands here, on a worker. On the accepting thread, one phone out of range would stall everyone."""
+        if isinstance(self.socket, ssl.SSLSocket) and not self.socket.version():
+            try:
+                self.socket.do_handshake()
+            except OSError as error:
+                if getattr(error, "reason", None) == "HTTP_REQUEST":
+                    self._redirect()
+                return False
+        return bool(super().communicate())
+
+    def _redirect(self) -> None:
+        """Someone typed the address without https://. The answer has to go past TLS."""
+        answer = f"HTTP/1.1 302 Found\r\nLocation: {cast(_Server, self.server).url}\r\nContent-Length: 0\r\n\r\n"
+        with suppress(OSError):
+            socket.socket.recv(self.socket, 65536)  # Closing with the request unread would reset the connection.
+            socket.socket.sendall(self.socket, answer.encode())
+
+
 class _Server(wsgi.Server):
+    url = ""
+    ConnectionClass = _Connection
     max_request_header_size = 64 * 1024
     max_request_body_size = 4 * MOST_UPLOAD_BYTES  # Below this the app refuses, and can say why.
     keep_alive_conn_limit = 200
@@ -43,7 +66,6 @@ class _Server(wsgi.Server):
 
 class _Tls(BuiltinSSLAdapter):
     def wrap(self, sock: socket.socket) -> tuple[ssl.SSLSocket, dict[str, str]]:
-        """Leave the handshake to a worker. On the accepting thread, one phone out of range would stall everyone."""
         wrapped = self.context.wrap_socket(sock, server_side=True, do_handshake_on_connect=False)
         return wrapped, {"wsgi.url_scheme": "https", "HTTPS": "on"}
 
@@ -54,15 +76,21 @@ def serve(photos: Path, options: Options, tell: Callable[[str], None]) -> None:
     if "pdf" not in options.formats:  # The station prints, and what it signs is a PDF.
         options = replace(options, format="both" if options.formats else "pdf")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), Clinic(options) as clinic, running(Watch(clinic, photos)) as (station, thread):
-        tell(say("serve.listening", url=station.address.url(), folder=photos))
-        if token := accounts.setup_token(clinic):
-            tell(say("serve.setup", url=f"{station.address.url()}/setup/{token}"))
-        if station.authority:
-            tell(say("serve.fingerprint", fingerprint=certificates.fingerprint(station.authority)))
-        tell(say("serve.stop"))
-        while thread.is_alive():
-            thread.join(0.5)  # Windows delivers Ctrl+C only between waits.
+    with suppress(KeyboardInterrupt), Clinic(options) as clinic:
+        _ = clinic.look, clinic.model  # A wrong logo, template or model file stops the start, as it stops a run.
+        with running(Watch(clinic, photos)) as (station, thread):
+            tell(say("serve.listening", url=station.address.url(), folder=photos))
+            if token := accounts.setup_token(clinic):
+                tell(say("serve.setup", url=f"{station.address.url()}/setup/{token}"))
+            if station.authority:
+                tell(say("serve.fingerprint", fingerprint=certificates.fingerprint(station.authority)))
+            tell(say("serve.stop"))
+            told = None
+            while thread.is_alive():
+                thread.join(0.5)  # Windows delivers Ctrl+C only between waits.
+                if (cause := station.watch.intake.trouble) and cause != told:
+                    tell(say("station.not_watching", cause=say(cause) if isinstance(cause, Note) else cause))
+                told = cause
 
 
 @contextmanager
@@ -80,7 +108,7 @@ def running(watch: Watch) -> Iterator[tuple[Station, Thread]]:
         ) from error
     try:
         station = Station(watch, replace(address, port=int(server.bind_addr[1])), authority)
-        server.wsgi_app = create_app(station)
+        server.wsgi_app, server.url = create_app(station), station.address.url()
         thread = Thread(target=server.serve, daemon=True)
         thread.start()
         with watch.started():

@@ -18,7 +18,7 @@ routes = Blueprint("worklist", __name__)
 _MOST_FOUND = 50
 _TABS: dict[str, Callable[[VisitRow], bool]] = {
     "all": lambda row: True,
-    "attention": lambda row: bool(set(row.needs) - {"unsigned", "photo"}),
+    "attention": lambda row: row.hidden or bool(set(row.needs) - {"unsigned", "photo"}),
     "preliminary": drafts.awaits_signature,
     "no_photo": lambda row: row.state == "no_photo",
     "final": lambda row: row.state == "final",

@@ -11,12 +11,13 @@ addEventListener("keydown", ({ timeStamp, repeat, key }) => {
   if (!repeat && key?.length === 1) recent = [...recent.slice(1 - BURST_KEYS), timeStamp];
 }, true);
 
+export const isComposing = (event) => event.isComposing || event.keyCode === IME_KEY_CODE;
 export const isBurst = (event) => recent.length === BURST_KEYS && event.timeStamp - recent[0] < BURST_MILLISECONDS;
 
 /** `commands` maps lower-case key names to functions. One that returns false leaves the key to the browser. */
 export function onKeys(commands) {
   document.addEventListener("keydown", (event) => {
-    if (event.isComposing || event.keyCode === IME_KEY_CODE || document.querySelector("dialog[open]")) return;
+    if (isComposing(event) || document.querySelector("dialog[open]")) return;
     if (event.target.matches(TYPED_INTO)) {
       if (event.key === "Escape") event.target.blur();
       return;

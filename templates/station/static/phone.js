@@ -14,7 +14,7 @@ form.elements.photo.addEventListener("change", async ({ target }) => {
   try {
     const response = await fetch(form.action, { method: "POST", body });
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
-    answer.replaceChildren(...page.querySelector("#answer, main").children);
+    answer.replaceChildren(...page.querySelectorAll(".verdict"));
   } catch {
     say(answer.dataset.failed, "bad");
   }

@@ -1,6 +1,6 @@
 // The form on which a physician concludes: its photos, their marks, and what is observed.
 import { keepDraft } from "./draft.js";
-import { onKeys } from "./keys.js";
+import { isComposing, onKeys } from "./keys.js";
 import { Marks } from "./marks.js";
 import { guardSigning } from "./signing.js";
 import { openStage } from "./viewer.js";
@@ -123,6 +123,9 @@ function editConclusions(edited) {
 
 function editObservations(edited) {
   form.addEventListener("input", ({ target }) => target.name !== "shown" && edited());
+  form.elements.reason?.addEventListener("keydown", (event) => {
+    if (event.key === "Enter" && !isComposing(event)) document.getElementById("sign").focus();
+  });
   // The terms are all checkboxes, so that a choice can be taken back. In some groups only one may stand.
   form.addEventListener("change", ({ target }) => {
     for (const other of target.closest("[data-single]")?.querySelectorAll("input") ?? []) other.checked &&= other === target;
