@@ -12,14 +12,14 @@ from tonguereport.common.geometry import Window, filled, outlines
 from tonguereport.records import Assessment, Box, Capture, Points, Tongue
 
 # In pixels. Lines keep this far from their mark, and break off near the tongue's edge, which the reader wants to see.
-_CLEARANCE, _EDGE_CLEARANCE = 6, 5
+_CLEARANCE, _EDGE_CLEARANCE = 4, 5
 _LINE, _LIGHT, _DARK = (0, 255, 240), (255, 255, 255), (15, 25, 35)
 BADGE_RADIUS = 13
 
 
 @dataclass(frozen=True)
 class Mark:
-    """The model's marks have a `contour`. A physician signs for boxes."""
+    """One that a physician has added or changed has no `contour`."""
 
     number: int
     box: Box
@@ -32,9 +32,8 @@ def model_marks(assessment: Assessment) -> tuple[Mark, ...]:
 
 def standing_marks(capture: Capture) -> tuple[Mark, ...]:
     """The physician's where there is a review, and otherwise the model's."""
-    if not capture.review:
-        return model_marks(capture.assessment)
-    return tuple(Mark(number, box) for number, box in enumerate(capture.marks, 1))
+    contours = {region.box: region.contour for region in capture.assessment.regions}
+    return tuple(Mark(number, box, contours.get(box)) for number, box in enumerate(capture.marks, 1))
 
 
 def corners_of(box: Box) -> np.ndarray:
@@ -45,21 +44,30 @@ def corners_of(box: Box) -> np.ndarray:
 def draw_marks(plain: np.ndarray, window: Window, tongue: Tongue | None, marks: Sequence[Mark]) -> np.ndarray:
     """`plain` shows the part `window` of the photo."""
     canvas, frame = plain.copy(), Window.whole(plain)
-    boxes = [Window.around(window.to_cut(corners_of(mark.box), frame[2:])) for mark in marks]
-    boxes = [box.padded(_CLEARANCE, _CLEARANCE) for box in boxes]
-    for mark, box in zip(marks, boxes, strict=True):
-        if mark.contour:
-            _stroke(canvas, _around(window.to_cut(np.array(mark.contour), frame[2:])), _LINE, closed=True)
-            _stroke(canvas, _corners(box.padded(3, 3).within(frame)), _LIGHT, closed=False)
-        else:
-            _stroke(canvas, [np.array([corner[1] for corner in _corners(box)])], _LINE, closed=True)
+
+    def placed(points: Points | np.ndarray) -> np.ndarray:
+        return window.to_cut(np.array(points), frame[2:])
+
+    # The model's contours follow the tongue's edge, and are left open there, so that the scalloping can be seen.
+    _stroke(canvas, [line for mark in marks if mark.contour for line in _around(placed(mark.contour))])
+    if tongue:
+        cv2.copyTo(plain, ~filled(placed(tongue.outline), frame[2:]), canvas)
+    boxes = [Window.around(placed(corners_of(mark.box))).padded(_CLEARANCE, _CLEARANCE) for mark in marks]
+    _stroke(canvas, [_oval(box) for mark, box in zip(marks, boxes, strict=True) if not mark.contour])
+    corners = [corner for box in boxes for corner in _corners(box)]
+    cv2.polylines(canvas, corners, False, _LIGHT, 1, cv2.LINE_AA)
     if tongue:
         edge = np.zeros(plain.shape[:2], np.uint8)
-        outline = window.to_cut(np.array(tongue.outline), frame[2:]).astype(np.int32)
-        cv2.copyTo(plain, cv2.polylines(edge, [outline], True, 1, 2 * _EDGE_CLEARANCE), canvas)
+        cv2.polylines(edge, [placed(tongue.outline).astype(np.int32)], True, 1, 2 * _EDGE_CLEARANCE)
+        cv2.copyTo(plain, edge, canvas)
     for mark, box in zip(marks, boxes, strict=True):
         stamp_number(canvas, mark.number, _facing_the_middle(box, frame))
     return canvas
+
+
+def _oval(box: Window) -> np.ndarray:
+    angles = np.linspace(0, 2 * np.pi, 48, endpoint=False)
+    return np.asarray(box[:2] + (1 + np.column_stack([np.cos(angles), np.sin(angles)])) * box[2:] / 2)
 
 
 def _around(contour: np.ndarray) -> list[np.ndarray]:
@@ -72,10 +80,10 @@ def _around(contour: np.ndarray) -> list[np.ndarray]:
 
 def _corners(box: Window) -> list[np.ndarray]:
     """A box as its four corners, clockwise."""
-    arm = min(box.width, box.height) // 6
+    arm = min(box.width, box.height) // 7
     (left, top), (right, bottom) = corners_of(box)
     return [
-        np.array([(x + across * arm, y), (x, y), (x, y + down * arm)])
+        np.array([(x + across * arm, y), (x, y), (x, y + down * arm)], np.int32)
         for x, y, across, down in (
             (left, top, 1, 1),
             (right, top, -1, 1),
@@ -85,17 +93,18 @@ def _corners(box: Window) -> list[np.ndarray]:
     ]
 
 
-def _stroke(canvas: np.ndarray, lines: list[np.ndarray], colour: tuple[int, int, int], closed: bool) -> None:
+def _stroke(canvas: np.ndarray, loops: list[np.ndarray]) -> None:
     """A light line on a dark one shows on any background, in colour or not."""
-    for shade, width in ((_DARK, 3), (colour, 2)):
-        cv2.polylines(canvas, [line.astype(np.int32) for line in lines], closed, shade, width, cv2.LINE_AA)
+    sixteenths = [np.rint(16 * loop).astype(np.int32) for loop in loops]
+    for shade, width in ((_DARK, 3), (_LINE, 2)):
+        cv2.polylines(canvas, sixteenths, True, shade, width, cv2.LINE_AA, shift=4)
 
 
 def _facing_the_middle(box: Window, frame: Window) -> np.ndarray:
     half = np.array(box[2:]) / 2
     centre = box[:2] + half
     inward = np.multiply(frame[2:], (0.5, 0.45)) - centre + 1e-6
-    return np.asarray(centre + inward * np.min((half + BADGE_RADIUS + 2) / np.abs(inward)))
+    return np.asarray(centre + inward / np.linalg.norm(inward / (half + BADGE_RADIUS + 4)))
 
 
 def stamp_number(canvas: np.ndarray, number: int, centre: np.ndarray) -> None:
