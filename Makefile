@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# TORCH=cpu takes the build of PyTorch without CUDA's libraries. pip cannot choose between builds, and uv can.
+INSTALL := $(if $(TORCH),$(BIN)/uv pip install --python $(BIN)/python --torch-backend $(TORCH),$(BIN)/pip install)
 
 .PHONY: demo serve test gpu setup
 
@@ -13,7 +15,9 @@ test: .venv/testing
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	PATH="$$PATH:$(CURDIR)/.venv/verapdf/bin" $(BIN)/pytest
+	$(BIN)/lint-imports
+	PATH="$$PATH:$(CURDIR)/.venv/verapdf/bin:$(CURDIR)/.venv/powershell/bin" OMP_NUM_THREADS=1 \
+		$(BIN)/pytest --numprocesses logical --maxprocesses 8 --dist worksteal
 
 # make gpu BASELINE=plain_pipeline.py DATA=folder
 gpu: .venv/testing
@@ -26,11 +30,12 @@ setup: .venv/installed
 .venv/installed: setup.cfg
 	.ci/apt-install python3-venv libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0 fonts-liberation fonts-noto-cjk
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable .
+	$(if $(TORCH),$(BIN)/pip install --quiet uv)
+	$(INSTALL) --editable .
 	touch $@
 
 .venv/testing: .venv/installed
 	.ci/apt-install fontconfig
 	-.ci/apt-install chromium firefox-esr poppler-utils orthanc dcmtk dicom3tools iproute2
-	$(BIN)/pip install --quiet --editable ".[train,test]"
+	$(INSTALL) --quiet --editable ".[train,test]"
 	touch $@
