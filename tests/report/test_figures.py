@@ -23,9 +23,11 @@ def drawn_on(pixels):
 
 
 def test_outlines_cover_neither_the_region_nor_the_tongues_edge():
-    drawn, result = drawn_on(marked_tongue(GREY)), GREY.assessment
-    edge = np.linspace(result.tongue.outline[0], result.tongue.outline[2], 300)
-    x, y = np.rint(np.vstack([edge, result.regions[0].contour]) * len(drawn) / 800).astype(int).T
+    outline = ((180, 200), (550, 200), (550, 650), (180, 650))
+    result = replace(GREY.assessment, tongue=replace(GREY.assessment.tongue, outline=outline))
+    drawn = drawn_on(marked_tongue(replace(GREY, assessment=result)))
+    edge = np.linspace(outline[0], outline[3], 300)
+    x, y = np.rint(np.vstack([edge, edge - (3, 0), result.regions[0].contour]) * len(drawn) / 800).astype(int).T
     assert drawn.any() and not drawn[y, x].any()
 
 

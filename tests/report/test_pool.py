@@ -82,6 +82,16 @@ def test_threads_each_get_their_own_report(pool):
     assert all(f"<title>P{number} ".encode() in report.files["html"] for number, report in enumerate(reports))
 
 
+def test_beside_the_analysis_one_core_is_left_to_it(monkeypatch):
+    monkeypatch.setattr("tonguereport.report.pool.usable_cores", lambda: 2)
+    before = len(workers_of(psutil.Process()))
+    with RenderPool(Look.of(Options()), ["html"]) as pool:
+        for _ in range(2):
+            pool.warm_up(100).result()
+        assert all(report.files for _, report in pool.render([(visit_of(), None)] * 6))
+        assert len(workers_of(psutil.Process())) == before + 1
+
+
 def test_a_fault_that_every_report_would_meet_reaches_the_caller(tmp_path):
     (tmp_path / "header.html").write_text("{% if %}")
     with RenderPool(Look.of(Options(templates=tmp_path)), ["html"]) as pool, pytest.raises(InputError) as raised:

@@ -12,7 +12,7 @@ from tonguereport.common.geometry import Window, filled, outlines
 from tonguereport.records import Assessment, Box, Capture, Points, Tongue
 
 # In pixels. Lines keep this far from their mark, and break off near the tongue's edge, which the reader wants to see.
-_CLEARANCE, _EDGE_CLEARANCE = 4, 5
+_CLEARANCE, _EDGE_CLEARANCE = 5, 5
 _LINE, _LIGHT, _DARK = (0, 255, 240), (255, 255, 255), (15, 25, 35)
 BADGE_RADIUS = 13
 

@@ -80,7 +80,7 @@ def _hidden_from_ctrl_c() -> Iterator[None]:
 class RenderPool:
     """Workers start when they are first needed, and stay warm until `close`. Any thread may call it."""
 
-    def __init__(self, look: Look, formats: Sequence[str] = ()) -> None:
+    def __init__(self, look: Look, formats: Sequence[str]) -> None:
         self._workers = [_Worker(look, formats) for _ in range(min(usable_cores(), _MOST_WORKERS))]
         self._idle: LifoQueue[_Worker] = LifoQueue()
         for idle in self._workers:
@@ -100,7 +100,14 @@ class RenderPool:
             running.stop()
 
     def warm_up(self, reports: int = 1) -> Future[Report]:
-        """Start workers in the background. The result raises if no report can be made here."""
+        """Start workers for a caller that is about to analyse. The result raises if no report can be made here.
+
+        From then on, one core is left to the analysis: a worker there would add 90 MB and little speed.
+        """
+        with self._next_in_line:
+            if len(self._workers) == usable_cores() > 1:
+                self._workers.remove(spare := self._idle.get())
+                spare.stop()
         wanted = min(len(self._workers), 1 + reports // _WAITING_PER_WORKER)
         first, *_ = (self._threads.submit(self._call, worker.prepare) for _ in range(wanted))
         return first
