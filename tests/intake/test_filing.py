@@ -219,6 +219,14 @@ def test_short_numbers_are_ids_where_nothing_counts_shots():
         ("P001_李先生.jpg", "other_name", "P001"),
         ("P001王女士 白腻 高血糖.jpg", "P001", ""),
         ("P001_张伟.jpg", "P001", ""),
+        ("P001_张口_连拍_黄厚.jpg", "P001", ""),
+        ("P001_欧阳娜娜第二次.jpg", "other_name", "P001"),
+        ("P001_ZhaoLiu.jpg", "other_name", "P001"),
+        ("P003_Mary Jones.jpg", "other_name", "P003"),
+        ("P003_Mary Lee.jpg", "other_name", "P003"),
+        ("P001_Lee.jpg", "other_name", "P001"),
+        ("P003_Lee.jpg", "P003", ""),
+        ("P003_Left Side_Follow Up_Dr Jones.jpg", "P003", ""),
         ("0000482913_陈静_20270102091500.jpg", "0000482913", ""),
         ("0000482913_2.jpg", "0000482913", ""),
         ("0000482913_王芳.jpg", "other_name", "P001 0000482913"),
@@ -238,8 +246,53 @@ def test_a_number_in_a_strangers_folder_or_a_rooms():
     assert filed(files, "patient_id\n7")[0][2].date == FILE_TIME
 
 
+@pytest.mark.parametrize(
+    ("folder", "expected"),
+    [
+        *((name, "2") for name in ("export", "New folder", "batch 3", "Monday", "May 2027", "中医内科", "第一批")),
+        *((name, None) for name in ("new patient", "May", "A", "WF", "case 7")),
+    ],
+)
+def test_a_small_id_counts_in_a_folder_that_is_plainly_nobodys(folder, expected):
+    assert outcomes([f"{folder}/2.jpg"], "patient_id\n1\n2") == [expected]
+
+
+def test_a_word_that_stands_with_many_ids_is_no_name():
+    files = [f"{patient_id}_苏州.jpg" for patient_id in ("P001", "P002", "P003")]
+    assert outcomes(files[:2], PEOPLE) == ["other_name"] * 2
+    assert outcomes(files, PEOPLE) == ["P001", "P002", "P003"]
+    shots = [f"赵六/{number}.jpg" for number in (101, 102, 103)]
+    assert outcomes(shots, "patient_id,name\n101,王芳\n102,李明\n103,陈静") == ["other_name"] * 3
+
+
+def test_without_a_roster_one_id_is_still_one_person():
+    files = ["P1_王芳.jpg", "P1_李明.jpg", "P2_王芳.jpg", "P2_王女士.jpg", "P2_b.jpg"]
+    assert outcomes(files, pattern=r"(?P<id>P\d+)_") == ["several_patients"] * 2 + ["P2"] * 3
+    assert outcomes(["王芳/front.jpg", "李明/front.jpg"], patient_from="name") == ["several_patients"] * 2
+
+
+def test_a_folder_of_the_year_or_month_is_no_patients():
+    files = ["2026/IMG_1.jpg", "2026/1001.jpg", "202606/IMG_1.jpg", "2026/王芳.jpg", "2026.jpg"]
+    assert outcomes(files, "patient_id,name\n2026,王芳\n1001,\n202606,") == [None, "1001", None, "2026", "2026"]
+
+
+def test_old_dates_are_visits_if_a_row_or_a_series_shows_it():
+    series, _ = filed(["P1_2015-03-04.jpg", "P1_2016-05-06.jpg"], "patient_id\nP1")
+    assert [str(filing.date) for filing in series] == ["2015-03-04", "2016-05-06"]
+    listed, _ = filed(["P1_2015-03-04.jpg"], "patient_id,date\nP1,2015-03-04\nP1,2027-01-02")
+    assert str(listed[0].date) == "2015-03-04"
+
+
+def test_a_row_of_the_day_that_a_person_entered_fits():
+    Path("roster.csv").write_text("patient_id,date\nP1,2027-01-03")
+    photos, day = [PhotoFile("P1.jpg", "a", FILE_TIME, DATE)], datetime.date(2027, 1, 3)
+    ((_, filing),), notices = file_photos(photos, Path(), read_roster(Path("roster.csv")), Naming(), {"a": day})
+    assert (filing.patient.id, filing.date, notices) == ("P1", day, [])
+
+
 def test_a_time_or_a_cameras_count_is_no_long_id():
-    assert outcomes(["a_20270102_091500.jpg", "IMG_100234.jpg"], "patient_id\n091500\n100234\n20270102") == [None] * 2
+    files = ["a_20270102_091500.jpg", "270102_091500.jpg", "IMG_100234.jpg"]
+    assert outcomes(files, "patient_id\n091500\n100234\n20270102") == [None] * 3
 
 
 def test_namesakes_are_ranked_by_day_and_birth_date():
@@ -260,6 +313,7 @@ def test_a_camera_whose_clock_was_reset(reset):
     [
         ("P001_20150304.jpg", FILE_TIME),
         ("P002_2010-05-06.jpg", FILE_TIME),
+        ("P002_李明_20100506/a.jpg", FILE_TIME),
         ("P002_出生2025-05-06.jpg", FILE_TIME),
         ("2027-01-02/P002_20240506.jpg", DATE),
         ("P001_20270102_20150304.jpg", DATE),

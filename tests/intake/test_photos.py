@@ -233,3 +233,28 @@ def test_scanning_finds_photos_by_content_and_passes_over_clutter(tmp_path):
 def test_a_folder_without_photos_is_an_error(tmp_path):
     with pytest.raises(InputError, match="no photos"):
         scan(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("marker", "body"),
+    [
+        (0xE0, b"JFIF\0"),
+        (0xEE, b"Adobe"),
+        (0xE2, b"ICC_PROFILE\0"),
+        (0xED, b"Photoshop 3.0\x008BIM\4\4"),
+        (0xE1, b"Exif\0\0II"),
+    ],
+)
+def test_a_jpeg_whose_metadata_ends_early_is_read(marker, body):
+    sound = turned(Image.fromarray(phantom("light").pixels), 6, "JPEG")
+    end = sound.index(b"\xff\xdb")
+    flawed = sound[:end] + struct.pack(">2BH", 0xFF, marker, len(body) + 2) + body + sound[end:]
+    assert np.array_equal(decode_photo(flawed).pixels, decode_photo(sound).pixels)
+
+
+def test_a_junction_that_leads_upwards_is_not_followed(monkeypatch):
+    put_photo("clinic/in/own.jpg")
+    put_photo("clinic/neighbour/other.jpg")
+    Path("clinic/in/up").symlink_to("..")
+    monkeypatch.setattr(Path, "is_symlink", lambda _: False)
+    assert scan(Path("clinic/in")).photos == [Path("clinic/in/own.jpg")]

@@ -224,6 +224,35 @@ def test_other_encodings_are_refused_until_the_setting_names_them(case):
         assert [one.patient.name for one in read_roster(Path("patients.csv"), encoding=encoding).entries] == names
 
 
+@pytest.mark.parametrize(
+    ("encoding", "note"), [("big5", "中醫內科，舌邊有齒痕"), ("cp949", "한방내과 재진 환자입니다")]
+)
+def test_other_encodings_are_noticed_outside_the_names(encoding, note):
+    with pytest.raises(InputError, match="encoding"):
+        roster_of(f"id,name,notes\nP1,Ann Lee,{note}\n".encode(encoding))
+
+
+@pytest.mark.parametrize(("encoding", "note"), [("gbk", "中医内科，舌边有齿痕"), ("cp1252", "37,5 °C, fièvre à Noël")])
+def test_sound_notes_beside_plain_names_are_read(encoding, note):
+    assert roster_of(f"id;name;notes\nP1;Ann Lee;{note}\n".encode(encoding)).entries[0].patient.notes == note
+
+
+@pytest.mark.parametrize("setting", [None, "gbk"])
+@pytest.mark.parametrize(
+    ("encoding", "name"), [("gbk", "郑伟"), ("utf-8", "郑伟"), ("utf-8", "José"), ("utf-8", "Ива")]
+)
+def test_a_single_name_is_enough(encoding, name, setting):
+    Path("patients.csv").write_bytes(f"id,name\nP1,{name}\n".encode(encoding))
+    assert read_roster(Path("patients.csv"), encoding=setting).entries[0].patient.name == name
+
+
+def test_a_visits_number_is_the_id_only_if_there_is_no_better():
+    patient = roster_of("就诊号,病历号\nV9,P1\n".encode()).entries[0].patient
+    assert (patient.id, patient.encounter) == ("P1", "V9")
+    patient = roster_of("就诊号,姓名\nV9,王芳\n".encode()).entries[0].patient
+    assert (patient.id, patient.encounter) == ("V9", None)
+
+
 def test_an_encoding_that_hides_the_headings_or_does_not_exist_is_named():
     with pytest.raises(InputError, match="encoding"):
         roster_of("病歷號碼,姓名\nP1,陳志明\n".encode("big5"))

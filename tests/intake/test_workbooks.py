@@ -59,11 +59,21 @@ def visits():
         ("xl/styles.xml", rb'<xf numFmtId="164"', b'<xf numFmtId="31"'),
         ("xl/styles.xml", rb"<fill>.*?</fill>", b"<fill/>"),
         ("xl/styles.xml", rb"<xf ", b'<xf unheardOf="1" '),
+        ("xl/workbook.xml", rb"</sheets>", b'<sheet name="Module1" sheetId="9" state="veryHidden" r:id=""/></sheets>'),
         (SHEET, rb'<dimension ref="[^"]*"', b'<dimension ref="A1"'),
         (SHEET, rb' r="[AB]?\d"', b""),
         (SHEET, rb"<(/?)(worksheet|sheetData|row|c|v|is|t|mergeCells?)\b", rb"<\1x:\2"),
     ],
-    ids=["sound", "chinese date", "empty fill", "unknown attribute", "wrong extent", "no places", "prefixes"],
+    ids=[
+        "sound",
+        "chinese date",
+        "empty fill",
+        "unknown attribute",
+        "empty link",
+        "wrong extent",
+        "no places",
+        "prefixes",
+    ],
 )
 def test_xlsx(flaw):
     workbook()

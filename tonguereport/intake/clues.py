@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from tonguereport.common.people import EAST_ASIAN, normal_id
 from tonguereport.intake.dates import NESTED_DATE, date_in_path, is_only_a_date, without_dates
-from tonguereport.intake.names import is_ordinary
+from tonguereport.intake.vocabulary import is_ordinary
 from tonguereport.records import PhotoFile
 
 _CAMERA_FOLDER = re.compile(r"DCIM|Camera|[1-9]\d\d[A-Z_][A-Z0-9_]{4}", re.IGNORECASE)
@@ -67,7 +67,7 @@ class IdIndex:
         """Ids that would fit but for leading zeros or case."""
         pieces = [piece for part in parts for piece in (part, *_pieces(part), *_numbers(part))]
         pieces = [piece for piece in pieces if piece in parts or not piece.isdigit() or len(piece) >= LONG_NUMBER]
-        return list(dict.fromkeys(one for piece in pieces for one in self._by_likeness.get(likeness(piece), [])))
+        return list(dict.fromkeys(fit for piece in pieces for fit in self._by_likeness.get(likeness(piece), [])))
 
     def _fits(self, piece: str) -> list[str]:
         fits = self._by_fold.get(piece.casefold(), [])
@@ -84,6 +84,16 @@ def shape(word: str) -> str | None:
 def is_small_number(word: str) -> bool:
     """Whether it may count shots or visits."""
     return bool(re.fullmatch(r"0*\d\d?", word)) and len(word) < LONG_NUMBER
+
+
+def is_short_number(word: str) -> bool:
+    """Whether it may be a camera's count or a year."""
+    return word.isdigit() and len(word) < LONG_NUMBER
+
+
+def is_year_or_month(name: str, photo: PhotoFile) -> bool:
+    """Whether a folder seems to be named after the time of the photo: 2027 or 202701."""
+    return any(name in (f"{day:%Y}", f"{day:%Y%m}") for day in (photo.taken, photo.modified) if day)
 
 
 def is_nobodys_folder(name: str) -> bool:
@@ -113,8 +123,10 @@ def _numbers(part: str) -> list[str]:
 
 
 def _is_long(number: str, part: str) -> bool:
-    """Cameras count their files, so a number inside a name is an id only if it is long and no camera's."""
-    return len(number) >= LONG_NUMBER and not re.search(rf"(?i)(?:IMG|DSC|PXL|image|photo|图片)[-_ ]?{number}", part)
+    """A number inside a name is an id only if it is long, and neither a camera's count nor the time after a date."""
+    is_count = re.search(rf"(?i)(?:IMG|DSC|PXL|image|photo|图片)[-_ ]?{number}", part)
+    is_time = re.fullmatch(r"[0-2]\d[0-5]\d[0-5]\d", number) and re.search(rf"[0-3]\d[-_ T]{number}", part)
+    return len(number) >= LONG_NUMBER and not is_count and not is_time
 
 
 class FileIndex:

@@ -27,8 +27,8 @@ class PathDate(NamedTuple):
     date: datetime.date
     #: A time of day follows it, as in a camera's file names.
     timed: bool
-    #: It stands in a folder's name and not the file's.
-    in_folder: bool
+    #: It stands in a folder's name, and not after an id as a birth date would.
+    names_folder: bool
     #: The path calls it a birth date, or it is older than digital photos.
     of_birth: bool
 
@@ -76,7 +76,8 @@ def dates_in_path(path: str, ids: Sequence[str] = ()) -> list[PathDate]:
             if "/" in match[0] and "/" not in after:
                 continue  # In 2027-01/15.jpg, 15 is the file's name and no day.
             called_birth = bool(_SAYS_BIRTH.search(before) or re.match("日?出?生(?!成)", after))
-            found.append(PathDate(date, timed, "/" in after, called_birth or (date.year < 2000 and not timed)))
+            names_folder = "/" in after and not re.search(r"\d[^/]*$", before)
+            found.append(PathDate(date, timed, names_folder, called_birth or (date.year < 2000 and not timed)))
     return found
 
 

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from tonguereport.intake.dates import PathDate, dates_in_path
+from tonguereport.intake.dates import PathDate, dates_in_path, without_dates
+from tonguereport.intake.roster import Entry
 from tonguereport.records import DateSource, Note, Patient, PhotoFile
 
 _YEAR, _MONTH = datetime.timedelta(366), datetime.timedelta(31)
@@ -29,13 +30,15 @@ class Calendar:
         folder_days: dict[datetime.date, set[datetime.date]] = defaultdict(set)
         for photo in photos:
             if photo.taken:
-                folder_days[photo.taken].update(found.date for found in self._dates(photo, ()) if found.in_folder)
+                folder_days[photo.taken].update(found.date for found in self._dates(photo, ()) if found.names_folder)
+        self._in_series = _in_series([photo.file for photo in photos])
         # A camera without a clock battery starts every session on the same day.
         self._stuck_on = {taken for taken, days in folder_days.items() if len(days) > 1 and taken < min(days) - _MONTH}
 
-    def date(self, photo: PhotoFile, ids: Sequence[str], people: Collection[Patient]) -> Dating:
-        """`people` are those whose photo it may be."""
-        in_path = self._dates(photo, ids)
+    def date(self, photo: PhotoFile, ids: Sequence[str], rows: Collection[Entry]) -> Dating:
+        """`rows` are the roster's for those whose photo it may be."""
+        in_path, header = self._dates(photo, ids), photo.dicom and photo.dicom.patient
+        people = [*(row.patient for row in rows), *([header] if header else [])]
         birthdays = {person.birth_date for person in people}
         births = tuple(found.date for found in in_path if found.of_birth or found.date in birthdays)
         if photo.dicom and photo.dicom.study_date:
@@ -44,7 +47,14 @@ class Calendar:
         latest = max((found.date for found in in_path), default=None)
         # Of two dates years apart, the earlier is a birth or a reset clock.
         in_path = [found for found in in_path if latest and latest - found.date <= _YEAR]
-        usable = [found.date for found in in_path if _could_be_a_visit(found, photo, people)]
+        visits = {row.visit_date for row in rows}
+        usable = [
+            found.date
+            for found in in_path
+            if found.date in visits
+            or (ids and photo.file in self._in_series)
+            or _could_be_a_visit(found, photo, people)
+        ]
         if photo.taken and not self._was_reset(photo, latest):
             return Dating(photo.taken, "exif", births)
         notice = None
@@ -69,11 +79,20 @@ class Calendar:
         return (taken.month, taken.day) == (1, 1) and not path_date and photo.modified - taken > _YEAR
 
 
+def _in_series(files: Sequence[str]) -> set[str]:
+    """The files whose paths differ from another's by the date alone. Nobody has two birth dates."""
+    by_rest = defaultdict(list)
+    for file in files:
+        if len(found := dates_in_path(file)) == 1:
+            by_rest[without_dates(file)].append((file, found[0].date))
+    return {file for series in by_rest.values() if len({date for _, date in series}) > 1 for file, _ in series}
+
+
 def _could_be_a_visit(found: PathDate, photo: PhotoFile, people: Collection[Patient]) -> bool:
     """A bare date in a file's name is taken for a birth if it is years old, or as old as the patient."""
     if found.date < _OLDEST_CAMERA:
         return False
-    if found.timed or found.in_folder:
+    if found.timed or found.names_folder:
         return True
     ago = photo.modified - found.date
     ages = {person.age.removesuffix("岁") for person in people if person.age}

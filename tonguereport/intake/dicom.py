@@ -17,8 +17,8 @@ from tonguereport.common.people import folded, full_name, is_east_asian, normal_
 from tonguereport.common.text import encoding_of
 from tonguereport.intake.dates import parse_date
 from tonguereport.intake.formats import MAX_MEGABYTES, UnreadablePhotoError, require_size
+from tonguereport.intake.garbling import is_misread
 from tonguereport.intake.grid import tidy
-from tonguereport.intake.names import is_misread
 from tonguereport.intake.tables import is_placeholder
 from tonguereport.records import DicomHeader, Patient
 

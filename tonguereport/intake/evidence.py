@@ -18,6 +18,8 @@ from tonguereport.intake.names import Mention, NameIndex
 from tonguereport.intake.roster import Entry, Roster
 from tonguereport.records import Match, Note, PhotoFile
 
+_HABIT = 3
+
 
 @dataclass(frozen=True)
 class Naming:
@@ -66,9 +68,14 @@ class Evidence:
     dating: Dating = field(default=Dating(None, "path"))
 
     @property
+    def mentions(self) -> list[Mention]:
+        """The names in the path, those nearest to the file first."""
+        return [mention for part in reversed(self.names) for mention in part]
+
+    @property
     def named(self) -> list[str]:
-        """The roster's patients whose name is in the path, those nearest to the file first."""
-        return [one for part in reversed(self.names) for mention in part for one in mention.ids]
+        """The roster's patients whose name is in the path."""
+        return [patient_id for mention in self.mentions for patient_id in mention.ids]
 
 
 class Witness:
@@ -87,9 +94,10 @@ class Witness:
         self._ids = clues.IdIndex(self.rows)
         self.names = NameIndex(entry.patient for entry in roster.entries)
         # The photo folder itself may be one patient's.
-        self._top_names = [one for one in self.names.mentions(self._folder_name) if not one.name.isascii()]
+        top_names = [name for name in self.names.mentions(self._folder_name) if name.ids or not name.name.isascii()]
+        self._top_names = [name for name in top_names if name.ids and not name.name.isascii()]
         self._is_someones = bool(
-            self._top_names or (self._ids.in_part(self._folder_name) and not self._folder_name.isdigit())
+            top_names or (self._ids.in_part(self._folder_name) and not self._folder_name.isdigit())
         )
         self._calendar = Calendar(photos, self._folder_name)
         #: For each id that an option finds, the different folders in which it does, days aside.
@@ -100,11 +108,26 @@ class Witness:
                 self.places[stated].add(tuple(name for name in folders if not date_in_path(name)))
         self._numbers_recur = any(clues.is_small_number(one) and len(at) > 1 for one, at in self.places.items())
 
-    def on(self, photo: PhotoFile) -> Evidence:
+    def on_all(self, photos: Sequence[PhotoFile]) -> list[Evidence]:
+        """A word that stands with the ids of many patients only looks like a name: it is a habit, or a physician's."""
+        gathered = [self._on(photo) for photo in photos]
+        seen_with: dict[str, set[str]] = defaultdict(set)
+        for evidence in gathered:
+            ids = {one for one in evidence.ids if re.search(r"\d", one) and not clues.is_short_number(one)}
+            for mention in evidence.mentions:
+                seen_with[mention.name] |= ids
+        for evidence in gathered:
+            evidence.names = [
+                [mention for mention in part if mention.ids or len(seen_with[mention.name]) < _HABIT]
+                for part in evidence.names
+            ]
+        return gathered
+
+    def _on(self, photo: PhotoFile) -> Evidence:
         parts = clues.path_parts(photo.file)
         evidence = Evidence(photo, image_rows=self._image_rows.get(photo.file, []))
         evidence.names = [self.names.mentions(part) for part in parts]
-        evidence.names[0] += [mention for mention in self._top_names if mention.ids]
+        evidence.names[0] += self._top_names
         header = photo.dicom.patient if photo.dicom else None
         stated = self._stated_id(photo)
         if header:
@@ -121,8 +144,8 @@ class Witness:
             self._read_path(evidence, parts, stated)
         evidence.lookalikes = self._ids.lookalikes([*evidence.ids] or parts)
         candidates = [*evidence.ids, *evidence.named, *(entry.patient.id for entry, _ in evidence.image_rows)]
-        people = [entry.patient for one in candidates for entry in self.rows.get(one, ())]
-        evidence.dating = self._calendar.date(photo, list(evidence.ids), [*people, *filter(None, [header])])
+        rows = [entry for candidate in candidates for entry in self.rows.get(candidate, ())]
+        evidence.dating = self._calendar.date(photo, list(evidence.ids), rows)
         return evidence
 
     def _stated_id(self, photo: PhotoFile) -> str | None:
@@ -140,10 +163,12 @@ class Witness:
             if stated:
                 part = part.replace(stated, " ")
             for patient_id in self._ids.in_part(part):
-                is_short = patient_id.isdigit() and len(patient_id) < clues.LONG_NUMBER
-                if has_id and is_short and depth == len(parts) - 1:
+                is_file = depth == len(parts) - 1
+                if has_id and is_file and clues.is_short_number(patient_id):
                     continue
-                if clues.is_small_number(patient_id) and self._counts_shots(parts[:depth], has_id):
+                if not is_file and clues.is_year_or_month(part, evidence.photo) and patient_id not in named:
+                    evidence.numbers.append(patient_id)
+                elif clues.is_small_number(patient_id) and self._counts_shots(parts[:depth], has_id):
                     evidence.shots.append(patient_id)
                 else:
                     evidence.ids.setdefault(patient_id, "roster_id")

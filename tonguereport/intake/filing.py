@@ -6,12 +6,14 @@ unidentified, with the cause and with suggestions.
 
 import datetime
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 
 from tonguereport.common.people import folded
-from tonguereport.intake.clues import LONG_NUMBER, path_parts, tokens
+from tonguereport.intake.clues import is_short_number, path_parts, tokens
+from tonguereport.intake.dating import Dating
 from tonguereport.intake.evidence import Evidence, Naming, Witness
 from tonguereport.intake.headers import Headers, joined
 from tonguereport.intake.names import could_mean
@@ -29,11 +31,19 @@ class _ConflictError(Exception):
 
 
 def file_photos(
-    photos: Sequence[PhotoFile], folder: Path, roster: Roster, naming: Naming
+    photos: Sequence[PhotoFile],
+    folder: Path,
+    roster: Roster,
+    naming: Naming,
+    entered: Mapping[str | None, datetime.date] | None = None,
 ) -> tuple[Sequence[Filed], list[Note]]:
-    """Each photo with its filing, and what the assistant should know about the roster."""
+    """Each photo with its filing, and what the assistant should know about the roster.
+
+    `entered` has, by hash, the dates that a person gave to photos before. A row of that day fits the photo too.
+    """
     clerk = _Clerk(photos, folder, roster, naming)
-    filings = _without_shared_bytes(photos, [clerk.file(photo) for photo in photos])
+    filings = [clerk.file(evidence, (entered or {}).get(evidence.photo.sha256)) for evidence in clerk.evidence]
+    filings = _without_shared_bytes(photos, filings)
     unused = [
         Note("notice.row_without_photo", {"row": entry.line, "id": entry.patient.id})
         for entry in roster.entries
@@ -45,7 +55,12 @@ def file_photos(
 class _Clerk:
     def __init__(self, photos: Sequence[PhotoFile], folder: Path, roster: Roster, naming: Naming) -> None:
         self.naming, self.witness = naming, Witness(photos, folder, roster, naming)
-        self.rows = self.witness.rows
+        self.rows, self.evidence = self.witness.rows, self.witness.on_all(photos)
+        #: For each id, the different sets of names that its photos' paths have.
+        self.names_with: dict[str, set[frozenset[str]]] = defaultdict(set)
+        for evidence in self.evidence:
+            for patient_id in evidence.ids if evidence.mentions else ():
+                self.names_with[patient_id].add(frozenset(mention.name for mention in evidence.mentions))
         self.notices: list[Note] = []
         self.used_rows: set[int] = set()
         self.headers = Headers(photos, roster, naming.issuer)
@@ -55,8 +70,10 @@ class _Clerk:
         for entry in roster.entries:
             above = self.date_at_row[entry.line] = entry.visit_date or above
 
-    def file(self, photo: PhotoFile) -> Filing:
-        evidence = self.witness.on(photo)
+    def file(self, evidence: Evidence, entered: datetime.date | None) -> Filing:
+        claimants = [*evidence.ids, *(entry.patient.id for entry, _ in evidence.image_rows)]
+        if entered and any(row.visit_date == entered for claimant in claimants for row in self.rows.get(claimant, ())):
+            evidence = replace(evidence, dating=Dating(entered, "option", evidence.dating.births))
         if evidence.dating.notice and not self.naming.date:
             self.notices.append(evidence.dating.notice)
         day = evidence.dating.date or self.naming.date
@@ -111,6 +128,8 @@ class _Clerk:
                 raise _ConflictError(conflict)
             patient = joined(header.patient, patient)
         _check_names(evidence, patient)
+        if not patient.name:
+            self._require_one_person(patient_id)
         births = evidence.dating.births
         if births and patient.birth_date and patient.birth_date not in births:
             raise _conflict("other_birth_date", id=patient_id, found=str(births[0]), born=str(patient.birth_date))
@@ -119,6 +138,12 @@ class _Clerk:
             self._note_absence(evidence)
         hospital_id = source == "dicom" or (self.naming.hospital_ids and bool(rows))
         return replace(filing, patient=patient, matched_by=source, hospital_id=hospital_id)
+
+    def _require_one_person(self, patient_id: str) -> None:
+        """Where no roster says whose an id is, its photos' paths must not give it to different people."""
+        for first, second in combinations(sorted(map(sorted, self.names_with[patient_id])), 2):
+            if not any(could_mean(name, other) or could_mean(other, name) for name in first for other in second):
+                raise _conflict("several_patients", ids=f"{patient_id} {first[0]}, {patient_id} {second[0]}")
 
     def _dated(self, evidence: Evidence, roster_date: datetime.date | None = None) -> Filing:
         if self.naming.date:
@@ -146,7 +171,7 @@ class _Clerk:
 
     def _note_absence(self, evidence: Evidence) -> None:
         file = evidence.photo.file
-        name = next((one.name for part in reversed(evidence.names) for one in part if one.ids), None)
+        name = next((mention.name for mention in evidence.mentions if mention.ids), None)
         lookalikes = [one for one in evidence.lookalikes if one not in (*evidence.shots, *tokens(file))]
         if lookalikes:
             self.notices.append(Note("notice.lookalike_id", {"file": file, "id": lookalikes[0]}))
@@ -180,7 +205,7 @@ def _check_names(evidence: Evidence, patient: Patient) -> None:
 
 def _depth_of(patient_id: str, file: str) -> int:
     """How deep in the path the id stands. A short number is too little to set against a name at any depth."""
-    if patient_id.isdigit() and len(patient_id) < LONG_NUMBER:
+    if is_short_number(patient_id):
         return 0
     parts = [part.casefold() for part in path_parts(file)]
     return next((depth for depth, part in enumerate(parts) if patient_id.casefold() in part), len(parts) - 1)

@@ -1,6 +1,7 @@
 """Opening the file formats of photos: within the limits, whole or not at all, and forgiving what loses no content."""
 
 import io
+import re
 import warnings
 import zlib
 
@@ -15,7 +16,9 @@ MAX_MEGABYTES, MAX_MEGAPIXELS = 200, 210
 MAX_MEGAPIXELS_COSTLY = 52
 _MEGAPIXELS = {"JPEG": MAX_MEGAPIXELS, "MPO": MAX_MEGAPIXELS, "PNG": 110, "HEIF": 110, "JPEG2000": 36}
 _LONGEST_SIDE = 65_535
-_PNG_START, _PNG_END, _JPEG_END = b"\x89PNG\r\n\x1a\n", b"IEND\xaeB`\x82", b"\xff\xd9"
+_PNG_START, _PNG_END = b"\x89PNG\r\n\x1a\n", b"IEND\xaeB`\x82"
+_JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
+_USED_SEGMENT = re.compile(rb"Exif\0\0.{8}|ICC_PROFILE\0.{3}|Adobe.{7}", re.DOTALL)
 # libjpeg reads a few bytes ahead of the last pixel.
 _JPEG_LOOKAHEAD = bytes(8)
 
@@ -44,9 +47,10 @@ def open_picture(
     try:
         image = Image.open(io.BytesIO(content), formats=formats)
     except (UnidentifiedImageError, ValueError):
-        if not content.startswith(_PNG_START):
+        if not content.startswith((_PNG_START, _JPEG_START)):
             raise
-        image = Image.open(io.BytesIO(_bare_png(content)), formats=formats)
+        bare = _bare_png(content) if content.startswith(_PNG_START) else _bare_jpeg(content)
+        image = Image.open(io.BytesIO(bare), formats=formats)
     is_costly = image.info.get("progressive") or (image.format == "HEIF" and image.mode != "RGB")
     require_size(*image.size, MAX_MEGAPIXELS_COSTLY if is_costly else _MEGAPIXELS.get(str(image.format)))
     return image
@@ -92,6 +96,17 @@ def nclx(image: Image.Image, content: bytes) -> tuple[int, int] | None:
     if image.format == "AVIF" and (at := content.find(b"colrnclx", 0, 2**16)) > 0:  # Pillow does not pass them on.
         return int.from_bytes(content[at + 8 : at + 10]), int.from_bytes(content[at + 10 : at + 12])
     return None
+
+
+def _bare_jpeg(content: bytes) -> bytes:
+    """The file with no metadata but its EXIF, profile and colour transform. Pillow refuses a short segment."""
+    kept, at = [_JPEG_START], len(_JPEG_START)
+    while b"\xff\xc0" <= (marker := content[at : at + 2]) < b"\xff\xff" and marker != b"\xff\xda":
+        segment = content[at : at + 2 + int.from_bytes(content[at + 2 : at + 4])]
+        if marker < b"\xff\xe0" or _USED_SEGMENT.match(segment, 4):
+            kept.append(segment)
+        at += len(segment)
+    return b"".join([*kept, content[at:]])
 
 
 def _bare_png(content: bytes) -> bytes:

@@ -41,9 +41,13 @@ class HeaderFinder:
 
     def __init__(self, headings: Headings, required: str, own: Mapping[str, str]) -> None:
         self._required = required
-        self._meanings = {
-            _key(name): (field, rank) for field, names in headings.items() for rank, name in enumerate(names)
-        } | {_key(name): (field, -1) for name, field in own.items()}
+        known = [(_key(name), field, rank) for field, names in headings.items() for rank, name in enumerate(names)]
+        users = {_key(name): (field, -1) for name, field in own.items()}
+        self._meanings = {key: (field, rank) for key, field, rank in reversed(known)} | users
+        #: 就诊号 is the patient's id if no column is a better one, and otherwise the encounter's.
+        self._second_meanings = {
+            key: field for key, field, _ in known if key not in users and field != self._meanings[key][0]
+        }
 
     def find(self, grid: Grid) -> Header | None:
         """The first row, or pair of rows, that has a heading for the required column."""
@@ -91,7 +95,11 @@ class HeaderFinder:
                 choice = rank, _key(cell) not in self._meanings, index
                 best[field] = min(choice, best.get(field, choice))
         titles = [f"{group} {cell}".strip() for group, cell in pairs]
-        return Header({field: index for field, (*_, index) in best.items()}, titles, end)
+        columns = {field: index for field, (*_, index) in best.items()}
+        for index, (_, cell) in enumerate(pairs):
+            if index not in columns.values() and (second := self._second_meanings.get(_key(cell))):
+                columns.setdefault(second, index)
+        return Header(columns, titles, end)
 
     def _meaning(self, cell: str) -> tuple[str, int] | None:
         """A heading may carry a unit, a translation or a qualifier: 年龄（岁）, 姓名/Name, 日期（出生）."""

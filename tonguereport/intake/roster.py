@@ -10,7 +10,7 @@ from pathlib import Path
 from tonguereport.common.errors import InputError
 from tonguereport.common.people import differ, folded, full_name, is_east_asian, normal_id
 from tonguereport.intake.dates import parse_date, parse_time
-from tonguereport.intake.names import is_misread
+from tonguereport.intake.garbling import is_misread, is_misread_prose
 from tonguereport.intake.roster_columns import HEADINGS
 from tonguereport.intake.tables import Row, is_placeholder, read_table
 from tonguereport.records import Note, Patient
@@ -58,8 +58,7 @@ def read_roster(path: Path, columns: Mapping[str, str] | None = None, encoding: 
             notices.append(Note("roster.no_id", {"row": row.line}))
         else:
             entries.append(_entry(row, notices))
-    names = {name for entry in entries for name in (entry.patient.name, entry.patient.physician) if name}
-    if table.encoding_guessed and is_misread(names):
+    if table.encoding_guessed and _is_misread([entry.patient for entry in entries]):
         raise InputError(Note("error.encoding", {"path": str(path)}))
     entries = _with_conflicts_marked(entries)
     faults = {repr(entry.fault): entry.fault for entry in entries if entry.fault}
@@ -96,6 +95,14 @@ def patients_by_visit(roster: Roster) -> list[tuple[datetime.date | None, Patien
         for rows in people.values()
         for day in dict.fromkeys(row.visit_date for row in rows)
     ]
+
+
+def _is_misread(patients: list[Patient]) -> bool:
+    names = {name for patient in patients for name in (patient.name, patient.physician) if name and not name.isascii()}
+    prose = (
+        text for patient in patients for text in (patient.sex, patient.department, patient.complaint, patient.notes)
+    )
+    return is_misread(names) if names else is_misread_prose(" ".join(filter(None, prose)))
 
 
 def _by_heading(columns: Mapping[str, str]) -> dict[str, str]:

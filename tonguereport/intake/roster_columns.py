@@ -32,7 +32,7 @@ HEADINGS = {
     ),
     "encounter": _each(
         """encounter, encounter number, encounter no, encounter id, visit number, visit no, visit id, 就诊流水号,
-        门诊流水号, 挂号流水号, 就诊编号, 就诊序号, 流水号"""
+        门诊流水号, 挂号流水号, 就诊编号, 就诊序号, 流水号, 就诊号, 门诊号"""
     ),
     "department": _each("department, dept, 就诊科室, 看诊科室, 挂号科室, 科室名称, 科室, 就诊科别, 科别"),
     "complaint": _each("chief complaint, complaint, reason for visit, 主诉, 患者主诉"),

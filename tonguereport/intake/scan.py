@@ -101,7 +101,7 @@ def walk(root: Path, closed: list[Note]) -> Iterator[Path]:
         for path in (Path(entry) for entry in entries if not _is_clutter(entry)):
             if not os.path.isdir(path):
                 yield path
-            elif not path.is_symlink():
+            elif os.path.realpath(path) == os.path.join(real, path.name):  # Windows' junctions are not symlinks.
                 waiting.append(path)
             elif not root.resolve().is_relative_to(path.resolve()):  # A link upwards would pull in the neighbours.
                 waiting.insert(0, path)

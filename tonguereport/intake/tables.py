@@ -9,6 +9,7 @@ from tonguereport.common.errors import InputError
 from tonguereport.common.people import folded
 from tonguereport.common.text import encoding_of, read_text
 from tonguereport.intake import text_tables, workbooks
+from tonguereport.intake.garbling import has_only_gbk_names
 from tonguereport.intake.grid import MAX_MEGABYTES, Grid, TableError
 from tonguereport.intake.headings import HEADER_WITHIN, Header, HeaderFinder, Headings
 from tonguereport.records import Note
@@ -21,20 +22,8 @@ IMAGE_HEADINGS = (
 PATIENT_ID_HEADINGS = (
     *("patient id", "病历号", "病历号码", "病历编号", "门诊病历号", "病案号", "medical record number", "mrn"),
     *("patient number", "patient no", "record number", "record no", "chart number", "chart no", "患者编号", "患者id"),
-    *(
-        "病人编号",
-        "病人id",
-        "患者号",
-        "病人号",
-        "登记号",
-        "门诊号",
-        "就诊卡号",
-        "诊疗卡号",
-        "就诊号",
-        "住院号",
-        "id",
-        "编号",
-    ),
+    *("病人编号", "病人id", "患者号", "病人号", "登记号", "门诊号", "就诊卡号", "诊疗卡号", "就诊号"),
+    *("住院号", "id", "编号"),
 )
 # Totals, and who printed the list when.
 _FOOTER = re.compile(
@@ -107,6 +96,8 @@ def _grids(path: Path, finder: HeaderFinder, encoding: str | None) -> tuple[list
     def headings_found(grid: Grid) -> int:
         return len(header.columns) if (header := finder.find(grid)) else 0
 
+    if (encoding or "gb").lower().startswith(("gb", "cp936")) and has_only_gbk_names(content):
+        return text_tables.grids(content.decode("gb18030", "replace"), headings_found), False
     guessed = not encoding and not encoding_of(content).startswith("utf")
     return text_tables.grids(read_text(path, content, encoding), headings_found), guessed
 

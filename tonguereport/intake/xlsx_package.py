@@ -23,6 +23,8 @@ _ROW_OR_CELL = re.compile(
     [^<>]*>\s*(<(?:\w+:)?(?:v|f|is)\b[^<>]*>(\d*))?""",
     re.VERBOSE,
 )
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^<>/]*><[vfi]')
+_SHEET_WITHOUT_PART = re.compile(rb"""<(?:\w+:)?sheet\s[^<>]*:id=(?:""|'')[^<>]*/>""")
 
 
 class Package:
@@ -34,7 +36,7 @@ class Package:
         self._spend(sum(info.file_size for name, info in self._parts.items() if "/media/" not in name))
         links = {link["Id"]: link["Target"] for link in _elements(self._read("workbook.xml.rels"), "Relationship")}
         self._sheets = {
-            sheet["name"]: links.get(sheet["id"]) for sheet in _elements(self._read("workbook.xml"), "sheet")
+            sheet["name"]: links.get(sheet.get("id", "")) for sheet in _elements(self._read("workbook.xml"), "sheet")
         }
         strings = re.split(rb"<(?:\w+:)?si\b", self._read("sharedStrings.xml"), maxsplit=MAX_CELLS + 1)[1:]
         require_size(len(strings))
@@ -46,10 +48,26 @@ class Package:
             b"%d" % at: code for at, xf in enumerate(cell_styles) if (code := codes.get(xf.get("numFmtId")))
         }
 
+    def mended(self) -> bytes | None:
+        """The file without the sheets that have no part, as old macros leave them. calamine refuses those."""
+        listing = self._read("workbook.xml")
+        if not _SHEET_WITHOUT_PART.search(listing):
+            return None
+        with zipfile.ZipFile(content := io.BytesIO(), "w") as mended:
+            for name in (name for name in self._parts if "/media/" not in name):
+                part = self._read(name)
+                mended.writestr(
+                    self._parts[name].filename, _SHEET_WITHOUT_PART.sub(b"", part) if part == listing else part
+                )
+        return content.getvalue()
+
     def inspect(self, sheet: str) -> dict[tuple[int, int], str]:
         """Refuse a sheet that is past the limits, and give its cells' own number formats by row and column."""
         xml = self._read(self._sheets[sheet] or sheet)
         require_size(self._cells + xml.count(b"</c>"))
+        # Excel's own way of writing cells is searched faster than the loop below reaches a sheet's end.
+        if places := _FILLED_CELL.findall(xml):
+            require_size(self._cells + int(places[-1][1]) * max(map(_column, {letters for letters, _ in places})))
         formats = {}
         row = column = height = width = text = 0
         for match in _ROW_OR_CELL.finditer(xml):
