@@ -140,6 +140,7 @@ def work_for_a_minute(person, keys, seed):
             before, revision = revision, person.ask("pulse", "/pulse")
             if refreshed and before not in (None, revision):
                 person.ask("worklist", refreshed)
+                time.sleep(0.5)
 
     while time.monotonic() < end and keys:
         pause()

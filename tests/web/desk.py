@@ -105,7 +105,7 @@ class Page(HTMLParser):
         self._area = None
 
     def fields(self, action):
-        return next(fields for target, fields in self.forms if target.endswith(action))
+        return next(fields for target, fields in self.forms if target.partition("?")[0].endswith(action))
 
     @property
     def visits(self):

@@ -129,3 +129,15 @@ def test_requests_have_size_limits(amy, monkeypatch):
     assert amy.post("/upload", photos=[(io.BytesIO(b"x"), f"{number}.jpg") for number in range(60)]).status == 413
     monkeypatch.setattr(guards, "MOST_UPLOAD_BYTES", 1000)
     assert amy.post("/upload", photos=(io.BytesIO(bytes(2000)), "large.jpg")).status == 413
+
+
+@pytest.mark.parametrize("text", ["", "\0", "9" * 30, "0001-01-01", "9999-12-31", "'\"<%_\\ 舌"])
+def test_odd_values_in_any_field_get_an_answer(app, watch, text):
+    names = "id q date first last state physician left photo token before patient login version key seen name born"
+    odd = dict.fromkeys([*names.split(), "note", "size", "seed", "report", "phrases", "language", "role"], text)
+    for user in (User(app, "li"), User(app, "root")):
+        fields = odd | {"csrf_token": user.csrf_token}
+        for endpoint, method, path in every_request(app):
+            if endpoint not in ("access.sign_in", "admin.back_up"):
+                answer = user.client.open(path.partition("?")[0], method=method, query_string=odd, data=fields)
+                assert answer.status_code < 500, path

@@ -80,3 +80,21 @@ def test_a_phones_code_is_no_session_and_ends_with_its_account(app, clinic, phon
     assert accounts.signed_in(clinic, phone_link.removeprefix("/phone/")) is None
     accounts.change(clinic, "test", "amy", enabled=False)
     assert app.test_client().get(phone_link).status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("choice", "name", "state"), [({"keep": ""}, "Ann", "final"), ({"patient": "N1"}, "Bob", "preliminary")]
+)
+def test_a_person_settles_a_roster_that_changed_under_a_signed_report(li, watch, clinic, choice, name, state):
+    key, roster = visit_key(datetime.date.today(), "N1"), watch.folder / "patients.csv"
+    roster.write_text("id,name\nN1,Ann\n")
+    put_photo(watch.folder / "N1.jpg", "severe", variant=33)
+    with watch.started():
+        eventually(lambda: key in li.open("/?state=preliminary").visits)
+        li.send(li.open(f"/visits/{key}"), insist="")
+        roster.write_text("id,name\nN1,Bob\n")
+        eventually(lambda: "Patient in doubt" in li.open("/").text)
+        photo = li.open(f"/visits/{key}/filing").fields("/filing")["photo"]
+        assert "Patient in doubt" not in li.post(f"/visits/{key}/filing", photo=photo, **choice).text
+    row = browsing.row(clinic, key, "test")
+    assert (row.patient.name, row.state) == (name, state)

@@ -1,9 +1,11 @@
 """Drafting, signing and amending, with two physicians at work."""
 
+import hypothesis
 import pytest
+from hypothesis import strategies as st
 
 from support import pdf_pages
-from tonguereport.clinic import browsing, filing
+from tonguereport.clinic import accounts, browsing, drafts, filing
 from tonguereport.records import Observations
 from web.desk import DAY, JOSE, LIU, OTHER_WANG, WANG, ZHAO, User, archive_photo, key_of, page_of, photo_of
 
@@ -143,3 +145,18 @@ def test_a_retake_that_is_asked_for_reaches_the_assistant(li, amy):
     li.post(f"{page_of(WANG)}/retake", note="Tongue is curled")
     page = amy.open(f"/?date={DAY}")
     assert key_of(WANG) in page.visits[:2] and "Tongue is curled" in page.text
+
+
+@hypothesis.given(st.lists(st.tuples(st.integers(0, 2), st.booleans()), min_size=1, max_size=8))
+@hypothesis.settings(max_examples=25)
+def test_no_windows_last_save_is_lost_unless_someone_had_it_before_them(clinic, steps):
+    account, key = accounts.find(clinic, "li"), key_of(WANG)
+    drafts.discard(clinic, account, key)
+    revisions, showing, owed = [0, 0, 0], [None, None, None], set()
+    for number, (window, reloads) in enumerate(steps):
+        if reloads and (kept := drafts.find(clinic, account, key)):
+            revisions[window], showing[window] = kept.revision, kept.note
+        saved = drafts.save(clinic, account, key, drafts.Draft("token", note=str(number), revision=revisions[window]))
+        owed = owed - {showing[window]} | {saved.note}
+        revisions[window], showing[window] = saved.revision, saved.note
+        assert owed <= {saved.note, *(other.note for other in saved.displaced)}

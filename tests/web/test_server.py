@@ -59,6 +59,7 @@ def test_its_own_certificate_verifies_and_a_silent_client_stalls_nobody(watch, m
 
 def test_the_command_says_what_is_wrong_before_it_starts():
     assert "needs a photo folder and an archive" in cli("serve", ".", expect=2)
+    assert "without a port" in cli("serve", ".", "--archive", "a", "--host", "localhost:8750", expect=2)
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "cannot listen" in cli("serve", ".", "--archive", "a", "--port", taken.getsockname()[1], expect=1)
     Path("broken.pem").write_text("nothing")

@@ -47,8 +47,9 @@ def test_a_reading_changes_no_report_and_its_disagreement_is_linked(drawn, li, r
     assert li.post(f"/blind/{photo_of(0)}", conclusion="severe").status >= 400
     assert browsing.report(clinic, key_of(WANG, EARLIER), "pdf", "test") == before
     assert "1 / 1" in root.open("/samples").text
-    assert page_of(WANG, EARLIER) in root.open("/agreement").links
-    assert page_of(WANG, EARLIER) not in root.open(f"/agreement?first={DAY}").links
+    link = f"{page_of(WANG, EARLIER)}?photo={photo_of(0)}"
+    assert link in root.open("/agreement").links
+    assert link not in root.open(f"/agreement?first={DAY}").links
 
 
 def test_a_reader_keeps_the_name_that_hides_the_results(drawn, root):

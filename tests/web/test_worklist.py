@@ -79,7 +79,7 @@ def test_unassigning_a_signed_photo_warns_and_withdraws(amy, li, clinic):
 
 
 def test_a_photo_moves_to_another_day(amy, clinic):
-    amy.post(f"{page_of(WANG)}/filing", photo=photo_of(1), patient=WANG.id, date=EARLIER)
+    amy.post(f"{page_of(WANG)}/filing", photo=photo_of(1), keep="", date=EARLIER)
     assert photos_of(clinic, WANG, EARLIER) == [photo_of(0), photo_of(1)]
 
 

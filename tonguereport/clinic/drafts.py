@@ -132,7 +132,7 @@ def sign(clinic: Clinic, account: Account, key: str, draft: Draft, insist: bool 
 
 
 def awaits_signature(row: VisitRow) -> bool:
-    assessed = row.patient and row.verdict and row.verdict.assessed and "retake" not in row.needs
+    assessed = row.patient and row.verdict and row.verdict.assessed and not {"retake", "conflict"} & set(row.needs)
     return bool(assessed) and (row.state == "preliminary" or "amendment" in row.needs)
 
 

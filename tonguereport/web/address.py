@@ -1,9 +1,14 @@
 """Where the station listens, and the names by which browsers may call it."""
 
+import re
 import socket
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv6Address, ip_address
+
+from tonguereport.common.errors import UsageError
+from tonguereport.records import Note
 
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 
@@ -25,11 +30,10 @@ class Address:
         if is_loopback(host):
             known = [host, *given, *_LOOPBACK_NAMES]
         elif (number := as_number(host)) and number.is_unspecified:
-            known = [*given, *_interfaces(), socket.gethostname().lower(), *_LOOPBACK_NAMES]
+            known = [*given, *_interfaces(), *re.findall(r"^[\w-]+", socket.gethostname().lower()), *_LOOPBACK_NAMES]
         else:
             known = [*given, host]
-        spelt = (name.encode("idna").decode() for name in known)
-        return cls(host, port, tuple(dict.fromkeys(spelt)), own_certificate or not is_loopback(host))
+        return cls(host, port, tuple(dict.fromkeys(map(_as_sent, known))), own_certificate or not is_loopback(host))
 
     @property
     def reaches_phones(self) -> bool:
@@ -49,6 +53,14 @@ def as_number(name: str) -> IPv4Address | IPv6Address | None:
 
 def is_loopback(name: str) -> bool:
     return number.is_loopback if (number := as_number(name)) else name == "localhost"
+
+
+def _as_sent(name: str) -> str:
+    """As a browser spells the name in its Host header."""
+    with suppress(UnicodeError):
+        if as_number(name) or re.fullmatch(r"[\w.-]+", name):
+            return name.encode("idna").decode()
+    raise UsageError(Note("error.host_name", {"name": name}))
 
 
 def _interfaces() -> list[str]:

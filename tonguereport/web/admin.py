@@ -1,6 +1,6 @@
 """The administrator's pages: accounts, backups and the log."""
 
-from flask import Blueprint, request
+from flask import Blueprint, abort, request
 from flask.typing import ResponseReturnValue
 
 from tonguereport.clinic import accounts, pacs, upkeep
@@ -60,5 +60,7 @@ def back_up() -> ResponseReturnValue:
 @allow("administrator")
 def log() -> ResponseReturnValue:
     patient, before = request.args.get("patient", "").strip(), request.args.get("before", type=int)
+    if before and before.bit_length() > 62:
+        abort(400)
     events = upkeep.audit_log(clinic, patient or None, before, _EVENTS_PER_PAGE + 1)
     return page("log", events=events[:_EVENTS_PER_PAGE], more=len(events) > _EVENTS_PER_PAGE, patient=patient)

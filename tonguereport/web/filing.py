@@ -25,7 +25,9 @@ _MOST_CANDIDATES = 200
 def choose_patient(key: str) -> ResponseReturnValue:
     row, text = browsing.row(clinic, key, me.name), request.args.get("q", "").strip()
     captures = {one.photo.sha256: one for one in row.visit.readable} if row.visit else {}
-    capture = captures.get(request.args.get("photo")) or next(iter(captures.values()), None) or abort(404)
+    disputed = {note.values.get("file") for note in row.notices}
+    first = min(captures.values(), key=lambda one: one.photo.file not in disputed, default=None)
+    capture = captures.get(request.args.get("photo")) or first or abort(404)
     found = browsing.find_patients(clinic, text, row.date, _MOST_CANDIDATES)
     return page("filing", row=row, capture=capture, captures=list(captures.values()), text=text, found=found)
 
@@ -34,8 +36,9 @@ def choose_patient(key: str) -> ResponseReturnValue:
 @allow(*STAFF)
 def assign(key: str) -> ResponseReturnValue:
     photo, held = request.form["photo"], pacs.still_held(clinic)
-    if patient_id := request.form.get("patient"):
-        row = _row(filing.assign(clinic, photo, patient_id, me.name, date_in("date"), seen=key))
+    # The id alone would not do for keeping: the roster may now give it to someone else.
+    if whom := _row(key).patient if "keep" in request.form else request.form.get("patient"):
+        row = _row(filing.assign(clinic, photo, whom, me.name, date_in("date"), seen=key))
     else:
         row = _row(filing.unassign(clinic, photo, me.name, seen=key))
     for note in (note for note in pacs.still_held(clinic) if note not in held):

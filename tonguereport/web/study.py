@@ -52,4 +52,4 @@ def record(photo: str) -> ResponseReturnValue:
 @allow("physician", "administrator")
 def agreement() -> ResponseReturnValue:
     study = blind.agreement(clinic, me.name, date_in("first"), date_in("last"))
-    return page("agreement", study=study, link=lambda case: url_for("review.visit", key=case.key))
+    return page("agreement", study=study, link=lambda case: url_for("review.visit", key=case.key, photo=case.photo))

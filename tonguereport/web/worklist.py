@@ -33,8 +33,8 @@ def day() -> ResponseReturnValue:
     date = date_in("date") or today
     rows = browsing.worklist(clinic, date, me.name)
     earlier, later = browsing.days(clinic, date)
-    if not rows and earlier and not date_in("date"):
-        date, rows = earlier, browsing.worklist(clinic, earlier, me.name)
+    if not rows and not date_in("date") and (nearest := earlier or later):
+        date, rows = nearest, browsing.worklist(clinic, nearest, me.name)
         earlier, later = browsing.days(clinic, date)
 
     if "physician" in request.args and "X-Background" not in request.headers:

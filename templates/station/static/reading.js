@@ -61,7 +61,7 @@ function editConclusions(edited) {
     panel.querySelector("[name^=marks]").value = JSON.stringify(marks.boxes);
     const list = panel.querySelector(".mark-list");
     list.replaceChildren(...marks.boxes.map((_, index) => {
-      const button = Object.assign(document.createElement("button"), { type: "button", textContent: `${index + 1} ×` });
+      const button = Object.assign(document.createElement("button"), { type: "button", textContent: `${index + 1}\u2009×` });
       button.title = button.ariaLabel = `${list.dataset.strike} ${index + 1}`;
       button.addEventListener("click", () => marks.strike(index));
       return button;

@@ -44,6 +44,7 @@ async function refresh(part) {
 }
 
 async function poll() {
+  let pause = POLL_MILLISECONDS * (document.hidden ? 4 : 1);
   try {
     const now = await (await ask(pulse)).json();
     const trouble = document.getElementById("trouble");
@@ -52,12 +53,13 @@ async function poll() {
     if (now.revision !== revision && !document.hidden) {
       const done = await Promise.all([...document.querySelectorAll("[data-live]")].map(refresh));
       if (done.every(Boolean)) revision = now.revision;
+      pause *= 2; // One signing is several changes, and every open page asks after each.
     }
     document.getElementById("offline").hidden = true;
   } catch {
     document.getElementById("offline").hidden = false;
   }
-  setTimeout(poll, POLL_MILLISECONDS * (document.hidden ? 20 : 1));
+  setTimeout(poll, pause);
 }
 if (pulse) setTimeout(poll, POLL_MILLISECONDS);
 
