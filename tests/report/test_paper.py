@@ -6,14 +6,17 @@ import re
 import shutil
 import subprocess
 from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pypdf
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from report.samples import FULL_ROW, SEVERE, SIGNED, every_kind, fullest_visit, maker, pages, visit_of
-from support import phantom
+from report.samples import FULL_ROW, SEVERE, SIGNED, earlier_visit, every_kind, fullest_visit, maker, pages, visit_of
+from support import made_up_capture, phantom
 from tonguereport.common.options import Options
 from tonguereport.records import Patient
 from tonguereport.report.fonts import reduced_fonts
@@ -27,15 +30,21 @@ def read(visit, **options):
     return pypdf.PdfReader(io.BytesIO(maker(**options).make(visit).files["pdf"]))
 
 
-def picture_widths(visit):
-    widths = []
+def picture_boxes(sheet):
+    """Left, bottom, right and top, in millimetres."""
+    boxes = []
 
     def note(operator, _operands, matrix, _text):
         if operator == b"Do":
-            widths.append(round(matrix[0] * MILLIMETRES))
+            width, _, _, height, left, bottom = matrix
+            boxes.append(np.multiply((left, bottom, left + width, bottom + height), MILLIMETRES))
 
-    read(visit).pages[0].extract_text(visitor_operand_before=note)
-    return widths
+    sheet.extract_text(visitor_operand_before=note)
+    return boxes
+
+
+def picture_widths(visit):
+    return [round(right - left) for left, _, right, _ in picture_boxes(read(visit).pages[0])]
 
 
 @pytest.mark.parametrize("paper", ["A4", "Letter", "A5"])
@@ -103,3 +112,27 @@ def test_the_small_chinese_font_is_made_where_fontconfig_is_only_beside_pango(mo
     assert sorted(reduced_fonts({"舌"})) == ["bold", "normal"]
     monkeypatch.delenv("WEASYPRINT_DLL_DIRECTORIES")
     assert reduced_fonts({"舌"}) == {}
+
+
+@settings(max_examples=25)
+@given(
+    paper=st.sampled_from(["A4", "Letter", "A5"]),
+    shape=st.sampled_from([(720, 300), (720, 600), (720, 800), (400, 800)]),
+    probability=st.sampled_from([0.95, 0.6, 0.1, None]),
+    regions=st.integers(1, 12),
+    earlier=st.integers(0, 5),
+    words=st.integers(0, 60),
+    signed=st.booleans(),
+)
+def test_pictures_of_any_shape_keep_apart_on_one_sheet(paper, shape, probability, regions, earlier, words, signed):
+    photo = {"probability": probability, "regions": regions, "patient": replace(FULL_ROW, notes="Notes. " * words)}
+    capture = made_up_capture(**photo, pixels=phantom("severe").pixels[: shape[1], : shape[0]])
+    exhibit = replace(capture.assessment.exhibit, window=(0, 0, *shape))
+    photo |= {"assessment": replace(capture.assessment, exhibit=exhibit), "review": SEVERE if signed else None}
+    history = tuple(earlier_visit(7 + days) for days in range(earlier))
+    (sheet,) = read(visit_of(photo, earlier=history, signature=SIGNED if signed else None), paper=paper).pages
+    boxes = picture_boxes(sheet)
+    assert all(0 < left < right < 210 and 0 < bottom < top for left, bottom, right, top in boxes)
+    for first, second in combinations(boxes, 2):
+        overlap = np.minimum(first[2:], second[2:]) - np.maximum(first[:2], second[:2])
+        assert overlap.min() <= 0
