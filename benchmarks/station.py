@@ -29,7 +29,7 @@ from archive import COMMAND, fill
 from tonguereport.clinic import accounts, browsing
 from tonguereport.clinic.clinic import Clinic
 from tonguereport.common.options import Options
-from tonguereport.records import visit_key
+from tonguereport.records import split_visit_key, visit_key
 
 PEOPLE, DAY_PHOTOS, SAMPLES, LOAD_SECONDS, SECONDS_BETWEEN_PHOTOS = 10, 100, 20, 60, 5
 PASSWORD, TODAY = "a benchmark's password", datetime.date.today()
@@ -85,18 +85,27 @@ class Site:
             for number in range(PEOPLE):
                 accounts.add(clinic, "benchmark", f"dr{number}", f"Dr {number}", "physician", PASSWORD)
 
-    def drop_photo(self):
+    def drop_photo(self, day=TODAY):
         """Copy the next photo into the watched folder, and return its visit's key."""
         number, self.dropped = self.dropped, self.dropped + 1
-        shutil.copyfile(self.sources[number], self.work / "photos" / f"F{number}.jpg")
-        return visit_key(TODAY, f"F{number}")
+        (folder := self.work / "photos" / str(day)).mkdir(exist_ok=True)
+        shutil.copyfile(self.sources[number], folder / f"F{number}.jpg")
+        return visit_key(day, f"F{number}")
 
     def has_report(self, key):
-        patient_id = bytes.fromhex(key[12:]).decode()
-        return any((self.work / "out" / f"reports-{TODAY}").glob(f"{patient_id}_*.pdf"))
+        day, patient_id = split_visit_key(key)
+        return any((self.work / "out" / f"reports-{day}").glob(f"{patient_id}_*.pdf"))
 
-    def take_in(self, count):
-        keys = [self.drop_photo() for _ in range(count)]
+    def arrival(self, person):
+        """A new photo's key, and the seconds until it is on the worklist with its report."""
+        time.sleep(random.uniform(1, 1.5))
+        start, key = time.perf_counter(), self.drop_photo()
+        wait_until(lambda: self.has_report(key))
+        assert key in person.ask("worklist", "/")
+        return key, time.perf_counter() - start
+
+    def take_in(self, count, day=TODAY):
+        keys = [self.drop_photo(day) for _ in range(count)]
         for key in keys:
             wait_until(lambda key=key: self.has_report(key), 120 + count)
         return keys
@@ -169,11 +178,8 @@ def speed(site, records=100_000):
         print(f"{records:,} archived photos, and {DAY_PHOTOS} visits on the day's worklist")
         arrivals, signings = [], []
         for _ in range(SAMPLES):
-            time.sleep(random.uniform(1, 1.5))
-            start, key = time.perf_counter(), site.drop_photo()
-            wait_until(lambda key=key: site.has_report(key))
-            assert key in people[0].ask("worklist", "/")
-            arrivals.append(time.perf_counter() - start)
+            key, seconds = site.arrival(people[0])
+            arrivals.append(seconds)
             time.sleep(1)
             fields, start = people[0].look_at(key), time.perf_counter()
             people[0].sign(key, fields, "Signed")
@@ -241,11 +247,12 @@ def memory(site, count=3000):
     site.add_accounts()
     with site.serving():
         person = Person(site.url, 0)
-        while site.dropped < count:
-            for key in site.take_in(count // 10)[::10]:
+        for days_ago in range(count // DAY_PHOTOS, 0, -1):
+            for key in site.take_in(DAY_PHOTOS, TODAY - datetime.timedelta(days_ago))[::10]:
                 person.sign(key, person.look_at(key), "Signed")
             own, *workers = (one.memory_info().rss / 1e6 for one in (site.process, *site.process.children()))
             print(f"{site.dropped:5} photos: server {own:.0f} MB, workers {sum(workers):.0f} MB", flush=True)
+        print(f"a new photo in that folder: {summary([site.arrival(person)[1] for _ in range(SAMPLES // 2)])}")
 
 
 def main(test, photos, *count):

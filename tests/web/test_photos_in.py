@@ -2,6 +2,7 @@
 
 import datetime
 import io
+import threading
 import time
 
 import pytest
@@ -35,6 +36,16 @@ def test_the_folder_is_watched_and_its_loss_is_on_every_page(app, amy, watch):
         away.rename(watch.folder)
         watch.intake.wake()
         eventually(lambda: not amy.client.get("/pulse").json["trouble"])
+
+
+def test_a_folder_that_hangs_is_reported_too(amy, watch, monkeypatch):
+    answers = threading.Event()
+    monkeypatch.setattr("tonguereport.clinic.arrivals.Inflow.take_in", lambda self: answers.wait(60) and watch.arrivals)
+    monkeypatch.setattr("tonguereport.clinic.watching._SLOW_SECONDS", 0.3)
+    with watch.started():
+        eventually(lambda: "Either it does not answer" in amy.open("/").text)
+        answers.set()
+        eventually(lambda: not watch.trouble)
 
 
 def test_no_fault_ends_a_chore():

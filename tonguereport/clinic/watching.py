@@ -15,7 +15,7 @@ from tonguereport.clinic.clinic import Clinic
 from tonguereport.common.errors import TongueReportError
 from tonguereport.records import Note
 
-_LOOK_SECONDS, _SEND_SECONDS, _RETRY_SECONDS = 0.2, 10, 2
+_LOOK_SECONDS, _SEND_SECONDS, _RETRY_SECONDS, _SLOW_SECONDS = 0.2, 10, 2, 60
 _log = logging.getLogger(__name__)
 
 
@@ -27,12 +27,14 @@ class Chore:
         self._thread: threading.Thread | None = None
         self._woken, self._stopped = threading.Event(), threading.Event()
         self.trouble: Note | str | None = None
+        self.last_attempt = time.monotonic()
 
     @property
     def running(self) -> bool:
         return bool(self._thread and self._thread.is_alive())
 
     def attempt(self) -> None:
+        self.last_attempt = time.monotonic()
         try:
             self._work()
         except TongueReportError as error:
@@ -92,6 +94,13 @@ class Watch:
         finally:
             for chore in (self.intake, self.sending, self.backup):
                 chore.stop()
+
+    @property
+    def trouble(self) -> Note | str | None:
+        """Why new photos are not being taken in. A share that has gone may hang, and give no error."""
+        if self.intake.running and time.monotonic() - self.intake.last_attempt > _SLOW_SECONDS:
+            return Note("station.slow_folder")
+        return self.intake.trouble
 
     @property
     def revision(self) -> str:

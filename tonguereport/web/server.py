@@ -88,7 +88,7 @@ def serve(photos: Path, options: Options, tell: Callable[[str], None]) -> None:
             told = None
             while thread.is_alive():
                 thread.join(0.5)  # Windows delivers Ctrl+C only between waits.
-                if (cause := station.watch.intake.trouble) and cause != told:
+                if (cause := station.watch.trouble) and cause != told:
                     tell(say("station.not_watching", cause=say(cause) if isinstance(cause, Note) else cause))
                 told = cause
 

@@ -99,5 +99,5 @@ def revision() -> str:
 
 
 def trouble() -> str:
-    cause = station().watch.intake.trouble
+    cause = station().watch.trouble
     return t("station.not_watching", cause=explain(cause)) if cause else ""
