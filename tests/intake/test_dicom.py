@@ -213,3 +213,20 @@ def test_a_header_without_an_id_leaves_it_to_the_path():
     put_dicom("in/P1.dcm", TINY, PatientID="ANONYMOUS")
     (filing,) = filings("id\nP1")
     assert (filing.patient.id, filing.hospital_id) == ("P1", False)
+
+
+@pytest.mark.parametrize(
+    ("file", "patient_id", "name", "expected"),
+    [
+        ("PA000001/ST000001/IM000001", "PA123456", "Smith^John", "PA123456"),
+        ("00000001.dcm", "00482913", "Smith^John", "00482913"),
+        ("00482999.dcm", "00482913", "Smith^John", None),
+        ("a.dcm", "H1", "Smith^John^Paul", "H1"),
+        ("a.dcm", "H1", "Smith^Jane^John", None),
+    ],
+)
+def test_a_devices_own_numbers_and_a_middle_name_contradict_no_roster(file, patient_id, name, expected):
+    photo = survey_file(put_dicom(Path("in", file), TINY, PatientID=patient_id, PatientName=name), Path("in"))
+    Path("roster.csv").write_text(f"id,name\n{patient_id},John Smith")
+    ((_, filing),), _ = file_photos([photo], Path("in"), read_roster(Path("roster.csv")), Naming())
+    assert (filing.patient and filing.patient.id) == expected

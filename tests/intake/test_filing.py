@@ -257,6 +257,14 @@ def test_a_small_id_counts_in_a_folder_that_is_plainly_nobodys(folder, expected)
     assert outcomes([f"{folder}/2.jpg"], "patient_id\n1\n2") == [expected]
 
 
+@pytest.mark.parametrize("naming", [Naming(), Naming("name")])
+def test_an_upload_may_come_from_someones_folder(naming):
+    Path("roster.csv").write_text("patient_id\n2\n1002")
+    photos = [PhotoFile(name, name, FILE_TIME) for name in ("2.jpg", "1002.jpg")]
+    pairs, _ = file_photos(photos, None, read_roster(Path("roster.csv")), naming)
+    assert [filing.patient and filing.patient.id for _, filing in pairs] == [None, "1002"]
+
+
 def test_a_word_that_stands_with_many_ids_is_no_name():
     files = [f"{patient_id}_苏州.jpg" for patient_id in ("P001", "P002", "P003")]
     assert outcomes(files[:2], PEOPLE) == ["other_name"] * 2

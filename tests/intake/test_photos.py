@@ -14,7 +14,7 @@ from PIL import Image, ImageCms, ImageFile
 
 from support import DATE, phantom, put_photo
 from tonguereport.common.errors import InputError
-from tonguereport.intake.photos import UnreadablePhotoError, decode_photo, read_photo, survey
+from tonguereport.intake.photos import UnreadablePhotoError, decode_part, decode_photo, read_photo, survey
 from tonguereport.intake.scan import scan, survey_file
 
 TURNS = {
@@ -258,3 +258,11 @@ def test_a_junction_that_leads_upwards_is_not_followed(monkeypatch):
     Path("clinic/in/up").symlink_to("..")
     monkeypatch.setattr(Path, "is_symlink", lambda _: False)
     assert scan(Path("clinic/in")).photos == [Path("clinic/in/own.jpg")]
+
+
+@pytest.mark.parametrize("width", [900, 12_000])
+def test_a_part_is_where_its_box_says_at_any_size(width):
+    image = Image.new("RGB", (width, 200))
+    image.paste("red", (width - 300, 40, width - 100, 160))
+    part = decode_part(encoded(image, "PNG"), (width - 300, 40, 200, 120))
+    assert part.shape == (120, 200, 3) and (part == (255, 0, 0)).all()

@@ -1,10 +1,9 @@
 """What a photo's path says about its patient. Each function reports every fit, and leaves the deciding to `filing`."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from tonguereport.common.people import EAST_ASIAN, normal_id
 from tonguereport.intake.dates import NESTED_DATE, date_in_path, is_only_a_date, without_dates
@@ -91,6 +90,11 @@ def is_short_number(word: str) -> bool:
     return word.isdigit() and len(word) < LONG_NUMBER
 
 
+def is_device_count(name: str) -> bool:
+    """Whether it is how a DICOM device numbers its files and folders: PA000001, 00000012."""
+    return bool(re.fullmatch(r"[A-Z]{0,3}0{4,}\d{1,3}", name))
+
+
 def is_year_or_month(name: str, photo: PhotoFile) -> bool:
     """Whether a folder seems to be named after the time of the photo: 2027 or 202701."""
     return any(name in (f"{day:%Y}", f"{day:%Y%m}") for day in (photo.taken, photo.modified) if day)
@@ -132,8 +136,8 @@ def _is_long(number: str, part: str) -> bool:
 class FileIndex:
     """Finds the files that a roster's `image` cell names: with or without folders and extension, in any case."""
 
-    def __init__(self, folder: Path, files: Sequence[str]) -> None:
-        self._root = _comparable(Path(os.path.abspath(folder)).name)
+    def __init__(self, folder_name: str, files: Sequence[str]) -> None:
+        self._root = _comparable(folder_name)
         self._by_ending: dict[str, set[str]] = defaultdict(set)
         for file in files:
             path = PurePosixPath(self._root, _comparable(file))

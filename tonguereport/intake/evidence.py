@@ -81,11 +81,11 @@ class Evidence:
 class Witness:
     """Gives the evidence on each of a folder's photos."""
 
-    def __init__(self, photos: Sequence[PhotoFile], folder: Path, roster: Roster, naming: Naming) -> None:
-        self._naming, self._folder_name = naming, Path(os.path.abspath(folder)).name
+    def __init__(self, photos: Sequence[PhotoFile], folder: Path | None, roster: Roster, naming: Naming) -> None:
+        self._naming, self._folder_name = naming, Path(os.path.abspath(folder)).name if folder else ""
         self.rows: dict[str, list[Entry]] = {}
         self._image_rows: dict[str, list[tuple[Entry, int]]] = defaultdict(list)
-        files = clues.FileIndex(folder, [photo.file for photo in photos])
+        files = clues.FileIndex(self._folder_name, [photo.file for photo in photos])
         for entry in roster.entries:
             self.rows.setdefault(entry.patient.id, []).append(entry)
             for fits in files.named_by(entry.image) if entry.image else ():
@@ -93,12 +93,12 @@ class Witness:
                     self._image_rows[file].append((entry, len(fits)))
         self._ids = clues.IdIndex(self.rows)
         self.names = NameIndex(entry.patient for entry in roster.entries)
-        # The photo folder itself may be one patient's.
+        # The photo folder itself may be one patient's, as may the unknown one that an upload came from.
         top_names = [name for name in self.names.mentions(self._folder_name) if name.ids or not name.name.isascii()]
         self._top_names = [name for name in top_names if name.ids and not name.name.isascii()]
-        self._is_someones = bool(
-            top_names or (self._ids.in_part(self._folder_name) and not self._folder_name.isdigit())
-        )
+        has_id = bool(self._ids.in_part(self._folder_name)) and not self._folder_name.isdigit()
+        self._is_upload = folder is None
+        self._is_someones = bool(top_names) or has_id or self._is_upload
         self._calendar = Calendar(photos, self._folder_name)
         #: For each id that an option finds, the different folders in which it does, days aside.
         self.places: dict[str, set[tuple[str, ...]]] = defaultdict(set)
@@ -134,8 +134,10 @@ class Witness:
             evidence.ids[header.id] = "dicom"
             # Devices call their files IM0001, in folders such as SE0001.
             is_id = stated and (self._naming.pattern or clues.shape(stated) == (clues.shape(header.id) or ""))
-            stated = stated if is_id else None
-        if stated and clues.is_small_number(stated) and self._numbers_recur and self._in_someones_folder(parts[:-1]):
+            stated = stated if is_id and not clues.is_device_count(stated or "") else None
+            parts = ["" if clues.is_device_count(part) else part for part in parts]
+        may_count = self._is_upload or (self._numbers_recur and self._in_someones_folder(parts[:-1]))
+        if stated and clues.is_small_number(stated) and may_count:
             evidence.shots.append(stated)
         elif stated and self._naming.source:
             evidence.ids.setdefault(stated, self._naming.source)

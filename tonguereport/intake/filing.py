@@ -32,14 +32,15 @@ class _ConflictError(Exception):
 
 def file_photos(
     photos: Sequence[PhotoFile],
-    folder: Path,
+    folder: Path | None,
     roster: Roster,
     naming: Naming,
     entered: Mapping[str | None, datetime.date] | None = None,
 ) -> tuple[Sequence[Filed], list[Note]]:
     """Each photo with its filing, and what the assistant should know about the roster.
 
-    `entered` has, by hash, the dates that a person gave to photos before. A row of that day fits the photo too.
+    `folder` is None for an upload. `entered` has, by hash, the dates that a person gave to photos before: a row of
+    that day fits the photo too.
     """
     clerk = _Clerk(photos, folder, roster, naming)
     filings = [clerk.file(evidence, (entered or {}).get(evidence.photo.sha256)) for evidence in clerk.evidence]
@@ -53,7 +54,7 @@ def file_photos(
 
 
 class _Clerk:
-    def __init__(self, photos: Sequence[PhotoFile], folder: Path, roster: Roster, naming: Naming) -> None:
+    def __init__(self, photos: Sequence[PhotoFile], folder: Path | None, roster: Roster, naming: Naming) -> None:
         self.naming, self.witness = naming, Witness(photos, folder, roster, naming)
         self.rows, self.evidence = self.witness.rows, self.witness.on_all(photos)
         #: For each id, the different sets of names that its photos' paths have.

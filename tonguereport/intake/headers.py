@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
-from tonguereport.common.people import differ, folded
+from tonguereport.common.people import differ, folded, full_name
 from tonguereport.intake.clues import likeness
 from tonguereport.intake.roster import Entry, Roster
 from tonguereport.records import DicomHeader, Note, Patient, PhotoFile
@@ -30,7 +30,12 @@ class Headers:
             return Note("conflict.other_issuer", {"issuer": str(header.issuer), "own": other})
         if rival := next((person for person in self._people[patient.id] if differ(patient, person)), None):
             return Note("conflict.headers_differ", {"first": _described(patient), "second": _described(rival)})
-        row = next((row for row in rows if differ(patient, row.patient)), None) if rows else self._other_id(patient)
+        # Rosters often leave out the middle name that a header has.
+        short = replace(patient, name=full_name(*(header.person_name or "").split("=")[0].split("^")[:2]))
+        others = (
+            row for row in rows if differ(patient, row.patient) and (not short.name or differ(short, row.patient))
+        )
+        row = next(others, None) if rows else self._other_id(patient)
         if row:
             values = {"header": _described(patient), "listed": _described(row.patient)}
             return Note("conflict.header_differs", {"row": row.line, **values})

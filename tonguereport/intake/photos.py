@@ -15,9 +15,18 @@ from tonguereport.common.photo import Photo
 from tonguereport.intake import formats
 from tonguereport.intake.colours import in_srgb
 from tonguereport.intake.formats import MAX_MEGABYTES, MAX_MEGAPIXELS, UnreadablePhotoError
-from tonguereport.records import DicomHeader
+from tonguereport.records import Box, DicomHeader
 
-__all__ = ["Photo", "UnreadablePhotoError", "decode_photo", "is_dicom", "read_photo", "require_photo", "survey"]
+__all__ = [
+    "Photo",
+    "UnreadablePhotoError",
+    "decode_part",
+    "decode_photo",
+    "is_dicom",
+    "read_photo",
+    "require_photo",
+    "survey",
+]
 
 # A photo is halved until its longer side is below twice this.
 _WORKING_SIDE, _FULL_SIDE = 1400, 5000
@@ -75,6 +84,14 @@ def decode_photo(content: bytes, full_size: bool = False) -> Photo:
         image = image if turn is None else image.transpose(turn)
         sideways = turn is not None and turn not in (_UPRIGHT[2], _UPRIGHT[3], _UPRIGHT[4])
         return Photo(np.asarray(image), size[::-1] if sideways else size, sha256, content)
+
+
+def decode_part(content: bytes, box: Box) -> np.ndarray:
+    """A box of the upright photo, with as many pixels as it has there."""
+    photo = decode_photo(content, full_size=True)
+    scale = photo.pixels.shape[1] / photo.size[0]
+    x, y, width, height = (round(scale * value) for value in box)
+    return np.asarray(Image.fromarray(photo.pixels[y : y + height, x : x + width]).resize(box[2:]))
 
 
 def is_dicom(start: bytes) -> bool:
