@@ -308,8 +308,12 @@ class Visit:
     @property
     def readable(self) -> tuple[Capture, ...]:
         """Each distinct photo that could be decoded."""
-        read = {one.photo.sha256: one for one in reversed(self.captures) if one.assessment.status != "unreadable"}
-        return tuple(one for one in self.captures if read.get(one.photo.sha256) is one)
+        read = {
+            capture.photo.sha256: capture
+            for capture in reversed(self.captures)
+            if capture.assessment.status != "unreadable"
+        }
+        return tuple(capture for capture in self.captures if read.get(capture.photo.sha256) is capture)
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,22 @@ def test_only_what_is_new_is_taken_in(watched, quick):
     assert sorted(path.name[:2] for path in Path("reports").glob("*/*.html")) == ["P1", "P2", "P3", "P4"]
 
 
+def test_each_days_folder_may_have_its_own_roster(watched):
+    clinic, inflow = watched
+    for day, name in ((EARLIER, "Wangfang"), (DAY, "Liwei")):
+        roster(f"{name}1,{name},IMG_1.jpg", f"{name}2,Absent,", folder=f"in/{day}")
+        shot(f"in/{day}/card/IMG_1.jpg", taken=day)
+        assert inflow.take_in().taken == 1
+        assert shown(clinic, day) == [(f"{name}1", ("unsigned",)), (f"{name}2", ("photo",))]
+    assert shown(clinic) == []
+    cli(*RUN)
+    roster("Liwei1,Another,IMG_1.jpg", folder="in/afternoon")
+    shot("in/afternoon/IMG_1.jpg")
+    roster("x", columns="no heading", folder="in/faulty")
+    output = cli("run", "in", "--format", "none", expect=3)
+    assert output.count("Two rosters give") == 2 and "faulty" in output
+
+
 def test_a_file_waits_until_its_copy_has_ended(watched, monkeypatch):
     clinic, clock = watched[0], [100.0]
     monkeypatch.setattr(time, "monotonic", lambda: clock[0])

@@ -171,7 +171,7 @@ def test_a_walk_in_is_merged_with_its_signature_and_erased_with_its_patient(clin
     shot("in/IMG_1.jpg", taken=datetime.date(2027, 1, 3))
     cli(*RUN)
     day = datetime.date(2027, 1, 3)
-    key = filing.add_walk_in(clinic, Patient("", "Li W."), day, "Ann")
+    key = filing.add_walk_in(clinic, Patient("", "LI WEI"), day, "Ann")
     assert [(row.state, row.walk_in) for row in browsing.worklist(clinic, day, "")] == [
         ("preliminary", False),
         ("no_photo", True),
@@ -192,7 +192,17 @@ def test_a_walk_in_is_merged_with_its_signature_and_erased_with_its_patient(clin
     catch_up(clinic)
     assert first.report_id in report_of("IMG_1.jpg") and not list(Path("reports").glob("*/W2027*"))
     archive("erase", "P2", "--yes")
-    assert not holds("archive", "W20270103", "Li W.", "Liwei") and "intact" in archive("verify")
+    assert not holds("archive", "W20270103", "LI WEI", "Liwei") and "intact" in archive("verify")
+
+
+def test_a_walk_ins_signed_report_does_not_pass_to_someone_of_another_name(clinic):
+    day = datetime.date(2027, 1, 3)
+    filing.add_walk_in(clinic, Patient("W1", "Zhao"), day, "Ann")
+    filing.assign(clinic, hash_of("other.jpg"), "W1", "Ann", day)
+    sign(clinic, "W1", day)
+    filing.merge(clinic, "W1", "P1", "Ann")
+    catch_up(clinic)
+    assert entry_of("other.jpg")["state"] == "preliminary" and not list(Path("reports").glob("*/W1_*"))
 
 
 def test_a_rerun_analyses_and_stores_nothing_but_restores_the_outputs(two_visits, quick):

@@ -112,6 +112,15 @@ def test_a_late_photo_reopens_the_visit_and_leaves_the_signed_report(run, clinic
     assert report_path("other.jpg") == path != report_path("P2_late.jpg") and path.read_bytes() == signed
 
 
+@pytest.mark.parametrize("run", [RUN, PLAIN_RUN])
+def test_an_unreadable_file_does_not_reopen_a_signed_visit(run, clinic):
+    sign(clinic, "P2")
+    Path("in/P2_2027-01-02.jpg").touch()
+    cli(*run, expect=3)
+    assert results()["P2_2027-01-02.jpg"]["patient_id"] == "P2" and states()["other.jpg"] == "final"
+    assert list(Path("reports").glob("*/P2_*")) == [report_path("other.jpg")]
+
+
 def test_an_amendment_names_the_report_before_which_stays_in_the_archive(clinic):
     first = sign(clinic, "P2")
     signed = report_path("other.jpg").read_bytes()
@@ -191,7 +200,8 @@ def test_a_changed_roster_withdraws_a_signed_report_only_once_a_person_confirms(
     assert wrong.exists() and entry_of("old.jpg")["patient_id"] == "P1"
     assert browsing.row(clinic, visit_key(EARLIER, "P1"), "").suggestions[0].name == "Liwei"
 
-    assert "Withdrew" in archive("assign", hash_of("old.jpg")[:12], "P2")
+    output = archive("assign", hash_of("old.jpg")[:12], "P2")
+    assert "Withdrew" in output and "P1 on 2027-01-02 needs amending" in output
     cli(*RUN)
     moved = entry_of("old.jpg")
     assert not wrong.exists() and (moved["patient_name"], moved["state"], moved["review"]) == (
@@ -203,7 +213,8 @@ def test_a_changed_roster_withdraws_a_signed_report_only_once_a_person_confirms(
         report["state"] for report in json.loads(archive("show", moved["sha256"], "--json"))[0]["reports"]
     ]
     assert report_path("new.jpg").read_bytes() == later and browsing.row(clinic, P1, "").needs == ("amendment",)
-    assert "needs amending" in Path("reports/index.html").read_text("utf-8")
+    archive("review", decide("other.jpg"))
+    assert "It needs amending" in Path("reports/index.html").read_text("utf-8")
     sign(clinic, "P1", reason="Wrong history")
     assert "2026-12-01" not in report_of("new.jpg")
 

@@ -25,6 +25,19 @@ def test_a_rename_waits_for_a_virus_scanner_but_not_for_an_open_file(refusals, n
     assert files.write_whole(Path("a.pdf"), b"whole") == Path(name) and os.listdir() == [name]
 
 
+def test_a_deletion_waits_for_a_virus_scanner(monkeypatch):
+    unlink, left = Path.unlink, iter(range(2))
+
+    def held(path, **more):
+        if next(left, None) is not None:
+            raise PermissionError(errno.EACCES, "in use")
+        unlink(path, **more)
+
+    monkeypatch.setattr(Path, "unlink", held)
+    files.require_writable(Path("out"))
+    assert os.listdir("out") == []
+
+
 def test_on_windows_folders_inherit_their_access_list(monkeypatch):
     modes, mkdir = [], os.mkdir
     monkeypatch.setattr(files, "_has_modes", lambda: False)

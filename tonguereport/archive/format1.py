@@ -11,33 +11,33 @@ import msgspec
 from tonguereport.archive import changes, events, photos, reports, reviews, visits
 from tonguereport.archive.store import Store, unusable
 from tonguereport.common.messages import english
-from tonguereport.records import Capture, Patient, Review, Visit
+from tonguereport.records import Capture, Note, Patient, Review, Visit
 
 _PAGE = 2000
 
 
-def find_damage(store: Store) -> Iterator[str]:
+def find_damage(store: Store) -> Iterator[Note]:
     expected = 1
     for record in _records(store):
         yield from missing_records(expected, record["id"])
         if hashlib.sha256(msgspec.json.encode(record[:-1])).hexdigest() != record["digest"]:
-            yield f"record {record['id']} ({record['kind']} of photo {record['photo']}) was altered"
+            yield Note("damage.altered", {"number": record["id"], "kind": record["kind"]})
         expected = record["id"] + 1
     yield from missing_records(
         expected, (store.value("SELECT seq FROM sqlite_sequence WHERE name = 'records'") or 0) + 1
     )
 
 
-def missing_records(first: int, stop: int) -> list[str]:
+def missing_records(first: int, stop: int) -> list[Note]:
     if stop <= first:
         return []
-    return [f"record {first} is missing" if stop == first + 1 else f"records {first} to {stop - 1} are missing"]
+    return [Note("damage.missing" if stop == first + 1 else "damage.gap", {"number": first, "last": stop - 1})]
 
 
 def carry_over(store: Store) -> None:
     """Replay every record in order. Damage is noted, so that fresh seals do not vouch for it."""
-    for description in list(find_damage(store)):
-        store.add("old_damage", description=description)
+    for damage in list(find_damage(store)):
+        store.add("old_damage", description=english(damage))
     replay = _Replay(store)
     try:
         for record in _records(store):

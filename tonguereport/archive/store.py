@@ -16,7 +16,7 @@ from typing import Any
 import msgspec
 
 from tonguereport.common.errors import ArchiveError
-from tonguereport.common.files import make_folder, move, write_whole
+from tonguereport.common.files import make_folder, move, remove, write_whole
 from tonguereport.records import Note
 
 DATABASE = "archive.sqlite"
@@ -192,7 +192,7 @@ class Store:
                 if path.name in named:
                     self._shelve(path.name)
                 else:
-                    path.unlink(missing_ok=True)
+                    remove(path)
 
     def _shelve(self, name: str) -> None:
         make_folder(self.shelf(name).parent)

@@ -9,7 +9,7 @@ from tonguereport.archive import format1
 from tonguereport.archive.opening import OWN_NAMES, create_private_folder
 from tonguereport.archive.store import DATABASE, Store, digest_of
 from tonguereport.common.errors import ArchiveError
-from tonguereport.common.files import SYSTEM_FILES, is_empty, move, write_whole
+from tonguereport.common.files import SYSTEM_FILES, is_empty, move, printable, write_whole
 from tonguereport.records import Note
 
 _ASTRAY = """SELECT v.photo FROM versions v LEFT JOIN photos p ON p.photo = v.photo
@@ -27,17 +27,21 @@ def count_records(store: Store) -> int:
     return int(store.value("SELECT seq FROM sqlite_sequence WHERE name = ?", table) or 0)
 
 
-def find_damage(store: Store) -> Iterator[str]:
+def find_damage(store: Store) -> Iterator[Note]:
     with closing(store.scratch_copy()) as copy:
-        yield from (f"database: {text}" for text in copy.column("PRAGMA integrity_check") if text != "ok")
+        yield from (
+            Note("damage.database", {"text": text}) for text in copy.column("PRAGMA integrity_check") if text != "ok"
+        )
         yield from format1.find_damage(copy) if copy.format == 1 else _damaged_records(copy)
         named = copy.named_files()
     faults = {}
     for name in sorted(named):
         try:
             store.get(name)
-        except (ArchiveError, OSError) as error:
-            faults[name] = str(error)
+        except ArchiveError as error:
+            faults[name] = error.as_note
+        except OSError as error:
+            faults[name] = Note("damage.unreadable", {"file": str(store.shelf(name)), "cause": str(error.strerror)})
     strays = [path for path in store.folder.iterdir() if path.name not in OWN_NAMES]
     shelved = [path for path in store.folder.glob("files/**/*") if not path.is_dir()]
     # Staging holds what a killed writer left, under a hash or a hidden temporary name.
@@ -45,7 +49,9 @@ def find_damage(store: Store) -> Iterator[str]:
     named = store.named_files()  # Others may have added or erased some meanwhile.
     strays += [path for path in shelved if (path.name not in named or path != store.shelf(path.name)) and path.exists()]
     yield from (fault for name, fault in faults.items() if name in named)
-    yield from (f"stray file {path}" for path in sorted(strays) if not _is_clutter(path))
+    yield from (
+        Note("damage.stray", {"file": printable(str(path))}) for path in sorted(strays) if not _is_clutter(path)
+    )
 
 
 def back_up(store: Store, target: Path) -> int:
@@ -64,8 +70,8 @@ def back_up(store: Store, target: Path) -> int:
     return len(names)
 
 
-def _damaged_records(store: Store) -> Iterator[str]:
-    yield from (f"before the upgrade, {text}" for text in store.column("SELECT description FROM old_damage"))
+def _damaged_records(store: Store) -> Iterator[Note]:
+    yield from (Note("damage.earlier", {"text": text}) for text in store.column("SELECT description FROM old_damage"))
     expected = 1
     for number in (*store.column("SELECT id FROM seals ORDER BY id"), count_records(store) + 1):
         yield from format1.missing_records(expected, number)
@@ -73,17 +79,17 @@ def _damaged_records(store: Store) -> Iterator[str]:
     tables = store.column("SELECT name FROM sqlite_master WHERE type = 'table'")
     for kind in store.column("SELECT DISTINCT kind FROM seals WHERE kind != 'erased'"):
         if kind not in tables:
-            yield f"the table {kind} is missing"
+            yield Note("damage.table", {"kind": kind})
             continue
         lost = store.column(f"SELECT id FROM seals WHERE kind = ? AND id NOT IN (SELECT id FROM {kind})", kind)
-        yield from (f"record {number} is missing" for number in lost)
+        yield from (Note("damage.missing", {"number": number}) for number in lost)
         with store.connection() as database:
             for row in database.execute(f"SELECT t.*, recorded, digest FROM {kind} t LEFT JOIN seals USING (id)"):
                 values = dict(row)
                 if values.pop("digest") != digest_of(values):
-                    yield f"record {row['id']} (of {kind}) was altered"
-    yield from (f"the filing of photo {photo} was altered" for photo in store.column(_ASTRAY))
-    yield from (f"the review of photo {photo} was altered" for photo in store.column(_UNREVIEWED))
+                    yield Note("damage.altered", {"number": row["id"], "kind": kind})
+    yield from (Note("damage.filing", {"photo": photo}) for photo in store.column(_ASTRAY))
+    yield from (Note("damage.review", {"photo": photo}) for photo in store.column(_UNREVIEWED))
 
 
 def _is_clutter(path: Path) -> bool:

@@ -39,7 +39,7 @@ def set_standing(store: Store, key: str, new: Standing) -> None:
 
 def visit_of(store: Store, captures: Sequence[Capture]) -> Visit:
     """One visit's captures, with its signature if that covers them all."""
-    signed = all(capture.state != "preliminary" for capture in captures)
+    signed = all(capture.state != "preliminary" for capture in Visit(tuple(captures)).readable)
     number = standing(store, captures[0].visit_key).signature if signed else None
     return Visit(tuple(captures), signature=signature(store, number) if number else None)
 

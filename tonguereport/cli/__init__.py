@@ -10,12 +10,11 @@ from tonguereport import __version__
 from tonguereport.cli import archive_changes
 from tonguereport.cli.archive import archive
 from tonguereport.cli.clinic import doctor, init, run
-from tonguereport.cli.common import language_of
+from tonguereport.cli.common import translator
 from tonguereport.cli.pacs import send
 from tonguereport.cli.research import evaluate, explain, train
 from tonguereport.cli.station import serve, users
 from tonguereport.common.errors import TongueReportError, UsageError
-from tonguereport.common.messages import Translator
 from tonguereport.common.tuning import tune_process
 
 for command in (*archive_changes.COMMANDS, send):
@@ -28,11 +27,11 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except UsageError as error:
-            raise click.UsageError(error.said(Translator(language_of(ctx)))) from error
+            raise click.UsageError(error.said(translator())) from error
         except BrokenPipeError:
             raise  # Click ends quietly when the reader of a pipe has gone.
         except TongueReportError as error:
-            raise click.ClickException(error.said(Translator(language_of(ctx)))) from error
+            raise click.ClickException(error.said(translator())) from error
         except OSError as error:
             raise click.ClickException(str(error)) from error
 

@@ -72,6 +72,8 @@ def show(wanted: str, as_json: bool, **location: Any) -> None:
         return print_json([record for _, record in found])
     for capture, record in found:
         echo(line_of(capture))
+        if record["to_amend"]:
+            echo(f"  {common.translator()('notice.to_amend', id=capture.patient_id, date=capture.filing.date)}")
         for version in record["versions"]:
             result = f"{version['finding']} {version['probability']}" if version["finding"] else version["reason"]
             model = f"{version['model']['name']} {version['model']['sha256'][:12]}"
@@ -120,14 +122,16 @@ def agreement(first: Day, last: Day, out: Path, as_json: bool, **location: Any) 
 
 
 @archive.command()
+@common.lang_option
 @common.location
-def verify(**location: Any) -> None:
+def verify(lang: str | None, **location: Any) -> None:
     """Name every changed, missing or stray file and every altered record."""
     from tonguereport.clinic import upkeep
 
     with opened("as_is", **location) as clinic:
         damage, records = upkeep.verify(clinic)
-    for line in damage or [f"The archive is intact: {records} records."]:
+    say = common.translator()
+    for line in [say(note) for note in damage] or [say("damage.none", count=records)]:
         echo(line)
     sys.exit(ExitCode.FAILED if damage else ExitCode.DONE)
 
@@ -140,7 +144,7 @@ def backup(out: Path, **location: Any) -> None:
     from tonguereport.clinic import upkeep
 
     with opened("as_is", **location) as clinic:
-        echo(f"Copied the database and {upkeep.back_up(clinic, out, user())} files to {out}")
+        echo(common.translator()("summary.backed_up", count=upkeep.back_up(clinic, out, user()), folder=out))
 
 
 def _local(moment: str) -> str:

@@ -90,7 +90,7 @@ def export(patient: str | None, first: Day, last: Day, out: Path, dicom: bool, *
         raise UsageError(Note("error.export_what"))
     with opened("write", **location) as clinic:
         reports, photos = export_reports(clinic, out, user(), patient, first, last)
-    echo(f"Exported {reports} reports and {photos} photos to {out}")
+    echo(common.translator()("summary.exported", reports=reports, photos=photos, folder=out))
 
 
 @click.command()
@@ -102,7 +102,7 @@ def labels(out: Path, **location: Any) -> None:
 
     with opened("write", **location) as clinic:
         count = export_labels(clinic, out, user())
-    echo(f"Wrote {count} labelled photos, {out / 'labels.csv'} and {out / 'annotations.json'}")
+    echo(common.translator()("summary.labelled", count=count, table=out / "labels.csv", marks=out / "annotations.json"))
 
 
 @click.command()

@@ -81,9 +81,9 @@ def _summary(result: "Result", say: Translator) -> Iterator[str]:
     if unidentified := sum(
         not capture.patient_id and capture.assessment.status != "unreadable" for capture in captures
     ):
-        yield say("report.between_sentences").join(
-            [say("summary.unidentified", count=unidentified), say("summary.how_to_name")]
-        )
+        named = any(capture.patient_id or capture.filing.suggestions or capture.filing.conflict for capture in captures)
+        advice = "summary.how_to_match" if named else "summary.how_to_name"
+        yield say("report.between_sentences").join([say("summary.unidentified", count=unidentified), say(advice)])
     if reports := sum(bool(row.reports) for row in day.rows):
         yield say("summary.reports", count=reports, folder=result.files["index.html"].parent)
     for name, key in (("combined", "combined"), ("results.json", "results"), ("index.html", "worklist")):

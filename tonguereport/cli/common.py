@@ -34,7 +34,7 @@ def date(text: str) -> datetime.date:
 
     if parsed := parse_date(text):
         return parsed
-    raise ValueError(f"{text!r} is not a date, or is ambiguous. Write it as 2027-01-31.")
+    raise ValueError(translator()("error.not_a_date", text=text))
 
 
 PATH = click.Path(path_type=Path, readable=False)
@@ -46,10 +46,12 @@ def _remembered(context: click.Context, option: click.Parameter, value: T) -> T:
     return value
 
 
-def language_of(context: click.Context) -> str:
+def translator() -> Translator:
+    """In the language that the command was given, or else that of the settings."""
     from tonguereport.common.settings import language_in
 
-    return context.meta.get("tonguereport.lang") or language_in(context.meta.get("tonguereport.settings"))
+    given = click.get_current_context().meta
+    return Translator(given.get("tonguereport.lang") or language_in(given.get("tonguereport.settings")))
 
 
 settings_option = click.option(
@@ -57,11 +59,12 @@ settings_option = click.option(
     type=PATH,
     envvar="TONGUEREPORT_SETTINGS",
     callback=_remembered,
+    is_eager=True,
     help="The clinic's settings [./tonguereport.toml].",
 )
 archive_option = click.option("--archive", type=PATH, envvar="TONGUEREPORT_ARCHIVE", help="The archive's folder.")
 lang_option = click.option(
-    "--lang", type=click.Choice(choices("lang")), callback=_remembered, help="The language [en]."
+    "--lang", type=click.Choice(choices("lang")), callback=_remembered, is_eager=True, help="The language [en]."
 )
 model_option = click.option("--model", metavar="default|paper|FILE", help="The model [default].")
 device_option = click.option("--device", metavar="auto|cpu|cuda|cuda:N|mps", help="Where the networks run [auto].")

@@ -13,7 +13,6 @@ from tonguereport.clinic.reconciling import reconcile
 from tonguereport.common.options import Options
 from tonguereport.common.progress import Progress, silent
 from tonguereport.intake.filing import Naming
-from tonguereport.intake.roster import Roster, find_roster, read_roster
 from tonguereport.records import Filed, Filing, Note, PhotoFile
 from tonguereport.report.day import Row
 from tonguereport.report.outbox import Outbox
@@ -28,19 +27,10 @@ def with_known_issuer(clinic: Clinic, naming: Naming) -> Naming:
     return replace(naming, issuer=naming.issuer or photos.first_issuer(clinic.store)) if clinic.has_archive else naming
 
 
-def roster_file(options: Options, folder: Path) -> Path | None:
-    return Path(options.roster) if options.roster else find_roster(folder)
-
-
-def roster_in(options: Options, path: Path | None) -> Roster:
-    return read_roster(path, options.columns, options.encoding) if path else Roster()
-
-
 def settle(
     clinic: Clinic,
     outbox: Outbox,
     proposed: Sequence[Filed],
-    roster: Roster,
     only: Collection[str | None] | None = None,
 ) -> tuple[list[Filed], list[Note]]:
     """Leave out erased photos, and square the others with what is known. `only` names the photos to look at."""
@@ -49,7 +39,7 @@ def settle(
     wanted = [(photo, filing) for photo, filing in proposed if only is None or photo.sha256 in only]
     erased = {photo.sha256 for photo, _ in wanted if photos.is_barred(clinic.store, photo.sha256)}
     decided, notices = reconcile(
-        clinic.store, [pair for pair in proposed if pair[0].sha256 not in erased], roster, only
+        clinic.store, [pair for pair in proposed if pair[0].sha256 not in erased], clinic.appointments, only
     )
     filed = [(photo, decided.get(photo.sha256, filing)) for photo, filing in wanted if photo.sha256 not in erased]
     return filed, [Note("notice.erased", {"count": len(wanted) - len(filed)})] * bool(erased) + notices

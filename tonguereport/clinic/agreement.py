@@ -72,7 +72,7 @@ def compare(calls: Sequence[Call]) -> Comparison:
         by_reader[call.reader][call.photo] = call
         by_photo[call.photo].append(call)
     with_model = [
-        _pair(name, None, ((one.finding, one.model) for one in own.values())) for name, own in by_reader.items()
+        _pair(name, None, ((call.finding, call.model) for call in own.values())) for name, own in by_reader.items()
     ]
     between = [
         _pair(first, second, ((own[photo].finding, other[photo].finding) for photo in shared))
@@ -86,7 +86,7 @@ def compare(calls: Sequence[Call]) -> Comparison:
             group[0].key,
             split_visit_key(group[0].key)[0],
             group[0].model,
-            {one.reader: one.finding for one in group},
+            {call.reader: call.finding for call in group},
         )
         for photo, group in by_photo.items()
         if any(call.finding != call.model for call in group)

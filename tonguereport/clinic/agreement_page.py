@@ -32,9 +32,9 @@ def summary(study: Study, lang: str) -> Iterator[str]:
             names = f"{pair.first or say('agreement.pooled')} – {pair.second or say('agreement.model')}"
             figures = {"sensitivity": pair.sensitivity, "specificity": pair.specificity, "kappa": pair.kappa}
             said = (
-                f"{say(f'agreement.{name}')} {in_words(one, say, name != 'kappa')}"
-                for name, one in figures.items()
-                if one
+                f"{say(f'agreement.{name}')} {in_words(estimate, say, name != 'kappa')}"
+                for name, estimate in figures.items()
+                if estimate
             )
             yield f"  {names}: {say('agreement.photo_count', count=pair.photos)}; {'; '.join(said)}"
 
@@ -44,9 +44,11 @@ def write(clinic: Clinic, study: Study, path: Path) -> Path:
     from tonguereport.report.figures import thumbnail
     from tonguereport.report.templating import Templates
 
-    disputed = dict.fromkeys(one.photo for one in (*study.blind.disagreements, *study.reviews.disagreements))
+    disputed = dict.fromkeys(case.photo for case in (*study.blind.disagreements, *study.reviews.disagreements))
     captures = filter(None, (photos.capture(clinic.store, photo) for photo in list(disputed)[:_MOST_PICTURES]))
-    exhibits = {one.photo.sha256: photos.with_picture(clinic.store, one).assessment.exhibit for one in captures}
+    exhibits = {
+        capture.photo.sha256: photos.with_picture(clinic.store, capture).assessment.exhibit for capture in captures
+    }
     pictures = {photo: thumbnail(exhibit, _PICTURE_SIDE) for photo, exhibit in exhibits.items() if exhibit}
     page = Templates(clinic.look).render(
         "agreement.html",

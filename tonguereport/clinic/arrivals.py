@@ -12,6 +12,7 @@ from tonguereport.clinic.assessing import keep
 from tonguereport.clinic.clinic import Clinic
 from tonguereport.clinic.directory import filing_for, parse_key
 from tonguereport.clinic.issuing import Issuer, catch_up
+from tonguereport.clinic.rosters import Rosters
 from tonguereport.clinic.settling import Settling, Stamp
 from tonguereport.common.errors import InputError, TongueReportError
 from tonguereport.intake.filing import file_photos
@@ -21,7 +22,7 @@ from tonguereport.intake.scan import is_photo, survey_file, survey_files
 from tonguereport.records import Capture, Filing, Note, PhotoFile
 
 #: A look at a large folder is put off until this many times its own cost has passed.
-_REST = 5
+_REST = 3
 _RETRY_SECONDS = 10
 _PASSING_CAUSES = ("cannot_open", "changed")
 #: The worklist says these things itself, and knows what people have settled since.
@@ -47,7 +48,7 @@ class Inflow:
         #: The files as they were when last taken in, and what those that are photos were found to be.
         self._taken: dict[Path, Stamp] | None = None
         self._photos: dict[Path, PhotoFile] = {}
-        self._roster: tuple[Path | None, Stamp | None] | None = None
+        self._rosters = Rosters(clinic.options, folder)
         self._filed: dict[PhotoFile, Filing] = {}
         self._unreadable: dict[PhotoFile, Capture] = {}
         self._notices: dict[str, list[Note]] = {}
@@ -81,22 +82,21 @@ class Inflow:
 
     def _look(self) -> int:
         start, options = time.monotonic(), self._clinic.options
-        listing = self._settling.look(roster := admission.roster_file(options, self._folder))
-        self._next_look = start + min(_REST * (time.monotonic() - start), self._settle)
-        self._notices["folder"], self._waiting = listing.closed, len(listing.changing - {roster})
+        listing = self._settling.look(Path(options.roster) if options.roster else None)
+        self._next_look = start + (_REST * (time.monotonic() - start) if self._settle else 0)
+        rosters = self._rosters.among((*listing.settled, *listing.changing))
+        self._notices["folder"], self._waiting = listing.closed, len(listing.changing.difference(rosters))
         # Photos must not be filed by half a roster.
-        if listing.settled == self._taken or roster in listing.changing:
+        if listing.settled == self._taken or listing.changing.intersection(rosters):
             return 0
-        stamped = roster, listing.settled.get(roster) if roster else None
-        if new_roster := stamped != self._roster:
-            self._clinic.use_roster(admission.roster_in(options, roster))
+        if self._rosters.read({path: listing.settled.get(path) for path in rosters}):
+            self._clinic.use_rosters(self._rosters)
         known = {path for path, stamp in listing.settled.items() if (self._taken or {}).get(path) == stamp}
-        new = (path for path in listing.settled if path not in known and path != roster and is_photo(path))
+        new = (path for path in listing.settled if path not in known and is_photo(path))
         found = {path: photo for path, photo in self._photos.items() if path in known}
         found |= {path: photo for photo, path in survey_files(new, self._folder, options.encoding).items()}
-        changed = new_roster or found != self._photos
-        taken = self._admit({photo: path for path, photo in found.items()}) if changed else 0
-        self._taken, self._photos, self._roster = listing.settled, found, stamped
+        taken = self._admit({photo: path for path, photo in found.items()})
+        self._taken, self._photos = listing.settled, found
         return taken
 
     def _forget_passing_faults(self) -> None:
@@ -109,16 +109,15 @@ class Inflow:
 
     def _admit(self, paths: dict[PhotoFile, Path]) -> int:
         """All photos are weighed together, as in a run, and only those go on whose filing that changes."""
-        clinic, roster = self._clinic, self._clinic.roster or Roster()
-        naming = admission.with_known_issuer(clinic, self._naming)
-        proposed, said = file_photos(sorted(paths, key=lambda photo: photo.file), self._folder, roster, naming)
+        clinic = self._clinic
+        proposed, said = self._rosters.file(paths, admission.with_known_issuer(clinic, self._naming))
         only = {photo.sha256 for photo, filing in proposed if self._filed.get(photo) != filing}
         self._notices["filing"] = [note for note in said if note.name not in _SHOWN_BY_ROWS]
         self._unreadable = {
             photo: capture for photo, capture in self._unreadable.items() if photo in paths and photo.sha256 not in only
         }
         issuer, rows = Issuer(clinic, self._folder), []
-        filed, notices = admission.settle(clinic, issuer.outbox, proposed, roster, only)
+        filed, notices = admission.settle(clinic, issuer.outbox, proposed, only)
         issuer.recall()
         for row in admission.report_on(clinic, issuer, filed, paths):
             faulty = (capture for capture in row.visit.captures if capture.assessment.status == "unreadable")

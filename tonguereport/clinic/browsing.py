@@ -135,7 +135,9 @@ def report(clinic: Clinic, key: str, kind: str, by: str, report_id: str | None =
     if report_id:
         issued = reports.of_photo(clinic.store, found.visit.captures[0].photo.sha256)
         fitting = [
-            one for one in (*issued, *versions(clinic, key, by)) if one.id == report_id and one.state != "withdrawn"
+            earlier
+            for earlier in (*issued, *versions(clinic, key, by))
+            if earlier.id == report_id and earlier.state != "withdrawn"
         ]
         content = _content(clinic, fitting, kind)
     else:
@@ -158,8 +160,8 @@ def day_pdf(clinic: Clinic, day: datetime.date, by: str, physician: str | None =
     rows = [
         found for found in worklist(clinic, day, by) if physician in (None, found.patient and found.patient.physician)
     ]
-    shown = sorted((found.visit for found in rows if found.visit), key=lambda one: (not one.patient, one.label))
-    pdfs = [(one, pdf) for one in shown if (pdf := _newest(clinic, one, "pdf"))]
+    ordered = sorted((found.visit for found in rows if found.visit), key=lambda shown: (not shown.patient, shown.label))
+    pdfs = [(shown, pdf) for shown in ordered if (pdf := _newest(clinic, shown, "pdf"))]
     if not pdfs:
         raise NotFoundError(Note("error.no_report"))
     with clinic.store.transaction(quiet=True):
@@ -195,7 +197,7 @@ def _archived(clinic: Clinic, key: str, veil: Veil) -> VisitRow | None:
             return VisitRow(key, shown.date, shown.patient, state=shown.state, walk_in=walk_in, hidden=True)
         signature = shown.signature or (visits.signature(store, standing.signature) if standing.signature else None)
         report_id = reports.printed_id(store, standing.signature) if signature else None
-        claims = [claim for one in captures if (claim := patients.open_claim(store, str(one.photo.sha256)))]
+        claims = [claim for capture in captures if (claim := patients.open_claim(store, str(capture.photo.sha256)))]
     verdict = verdict_of(shown)
     retake = standing.retake or verdict.retake
     conflicts = [note for note in (captures[0].filing.conflict, *(claim.objection for claim in claims)) if note]

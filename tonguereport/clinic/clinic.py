@@ -17,11 +17,14 @@ from tonguereport.records import ModelInfo, Note, Patient
 if TYPE_CHECKING:
     from tonguereport.analysis.analyser import Analyser
     from tonguereport.analysis.modelfile import Model
+    from tonguereport.clinic.rosters import Rosters
     from tonguereport.intake.roster import Roster
     from tonguereport.report.look import Look
     from tonguereport.report.pool import RenderPool
 
 T = TypeVar("T")
+#: Visits that a roster expects, with the date where it is known.
+Appointments = list[tuple[datetime.date | None, Patient]]
 
 
 def _once(make: Callable[["Clinic"], T]) -> Callable[["Clinic"], T]:
@@ -42,10 +45,9 @@ class Clinic:
 
     def __init__(self, options: Options, access: Access = "create") -> None:
         self.options, self.access = options, access
-        #: The roster that was read last. Its patients enter the archive only with a photo.
+        #: The latest roster, and the sound rows of all. Those patients enter the archive only with a photo.
         self.roster: Roster | None = None
-        #: Its sound rows as visits, with the date if a row has one.
-        self.appointments: list[tuple[datetime.date | None, Patient]] = []
+        self.appointments: Appointments = []
         #: What there is to say of this computer, once the model has loaded.
         self.notices: list[Note] = []
         self._rosters_read = 0
@@ -122,10 +124,8 @@ class Clinic:
             ready.result()
         return analyser
 
-    def use_roster(self, roster: "Roster") -> None:
-        from tonguereport.intake.roster import patients_by_visit
-
-        self.roster, self.appointments = roster, patients_by_visit(roster)
+    def use_rosters(self, rosters: "Rosters") -> None:
+        self.roster, self.appointments = rosters.latest, rosters.appointments()
         self._rosters_read += 1
 
     def changes(self) -> int:

@@ -73,7 +73,9 @@ def _signed_report(store: Store, report: Issued | None) -> SignedReport | None:
     if not (report and report.signature and report.patient):
         return None
     # A signature's HTML and PDF are separate records if they were made at different times.
-    pdf = next((one for one in (report, *reports.of_signature(store, report.signature)) if "pdf" in one.files), None)
+    pdf = next(
+        (issued for issued in (report, *reports.of_signature(store, report.signature)) if "pdf" in issued.files), None
+    )
     if pdf is None:
         return None
     visit = visits.signed_visit(store, report.signature)

@@ -60,9 +60,11 @@ def _descriptions(clinic: Clinic, patient_id: str | None, date: datetime.date) -
     filed = [filing for _, filing in patients.as_filed(clinic.store, patient_id or "")]
     own, today = clinic.options.hospital_ids, date == datetime.date.today()
     yield from ((patient, True, own) for day, patient in rows if day == date)
-    yield from ((one.patient, True, one.hospital_id) for one in filed if one.patient and one.date == date)
+    yield from (
+        (filing.patient, True, filing.hospital_id) for filing in filed if filing.patient and filing.date == date
+    )
     yield from ((patient, today, own) for day, patient in rows if day is None)
     if walk_in := patients.walk_in(clinic.store, patient_id):
         yield walk_in, True, False
     yield from ((patient, False, own) for _, patient in rows)
-    yield from ((one.patient, False, one.hospital_id) for one in filed if one.patient)
+    yield from ((filing.patient, False, filing.hospital_id) for filing in filed if filing.patient)

@@ -78,7 +78,10 @@ class Planner:
             if not visit.signature:
                 editions.append(self._preliminary(visit, basis))
         lead = photos.with_picture(store, verdict_of(visit).lead)
-        ready = (replace(one, visit=visits.with_pictures(store, one.visit)) if one.to_make else one for one in editions)
+        ready = (
+            replace(edition, visit=visits.with_pictures(store, edition.visit)) if edition.to_make else edition
+            for edition in editions
+        )
         return Plan(visit, lead.assessment.exhibit, tuple(ready), basis, standing)
 
     def _signed(self, signature: int) -> Edition:
@@ -92,7 +95,11 @@ class Planner:
 
     def _preliminary(self, visit: Visit, basis: str) -> Edition:
         store, stem = self._clinic.store, file_stem(visit)
-        fitting = [one for one in reports.preliminary(store, visit.key, basis) if one.stem == stem and self._fits(one)]
+        fitting = [
+            issued
+            for issued in reports.preliminary(store, visit.key, basis)
+            if issued.stem == stem and self._fits(issued)
+        ]
         stored = reports.latest_by_format(fitting, self._formats)
         if len(stored) == len(self._formats):
             return Edition(visit, stem, False, stored=stored)

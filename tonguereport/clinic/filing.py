@@ -13,7 +13,7 @@ from tonguereport.clinic.listing import by_photo_hash
 from tonguereport.clinic.reconciling import namesake_conflict
 from tonguereport.common.errors import InputError, NotFoundError, StaleError
 from tonguereport.common.messages import Translator
-from tonguereport.common.people import normal_id
+from tonguereport.common.people import differ, normal_id
 from tonguereport.records import Capture, Filing, Note, Patient, split_visit_key, visit_key
 
 
@@ -110,7 +110,10 @@ def add_walk_in(clinic: Clinic, patient: Patient, day: datetime.date, by: str) -
 
 
 def merge(clinic: Clinic, walk_in_id: str, patient_id: str, by: str) -> None:
-    """Give a walk-in's visits the real id. If no roster or visit has that id, it takes the walk-in's details."""
+    """Give a walk-in's visits the real id. If no roster or visit has that id, it takes the walk-in's details.
+
+    A signed report stays, to be amended, unless it has another name, sex or birth date than the id's owner.
+    """
     store, patient_id = clinic.store, normal_id(patient_id)
     with store.transaction():
         if (walk_in := patients.walk_in(store, walk_in_id)) is None:
@@ -126,9 +129,14 @@ def merge(clinic: Clinic, walk_in_id: str, patient_id: str, by: str) -> None:
             assert filing.patient
             if conflict := namesake_conflict(store, filing.patient, ()):
                 raise InputError(conflict)
+            filing = replace(filing, date_source=captures[0].filing.date_source)
             for capture in captures:
                 _overrule(clinic, capture, filing)
-            changes.merge_visit(store, captures, replace(filing, date_source=captures[0].filing.date_source))
+            if filing.patient and differ(walk_in, filing.patient):
+                for capture in captures:
+                    changes.refile(store, capture, filing)
+            else:
+                changes.merge_visit(store, captures, filing)
             visits.mark_outdated(store, *visits.keys_of_patient(store, patient_id, date))
         patients.add_merge(store, walk_in_id, patient_id)
         events.log(store, by, "merged", patient_id)

@@ -12,14 +12,14 @@ from jinja2 import Template
 from tonguereport.analysis.modelfile import SHIPPED, load_model
 from tonguereport.archive.store import DATABASE
 from tonguereport.archive.upkeep import count_records
-from tonguereport.clinic.admission import roster_in
 from tonguereport.clinic.clinic import Clinic
-from tonguereport.common.errors import OutputError, TongueReportError
+from tonguereport.common.errors import InputError, OutputError, TongueReportError
 from tonguereport.common.files import require_writable, write_whole
 from tonguereport.common.messages import Translator
 from tonguereport.common.options import Options
 from tonguereport.common.resources import TEMPLATES
 from tonguereport.common.settings import FILE_NAME
+from tonguereport.intake.roster import read_roster
 from tonguereport.records import Note
 from tonguereport.report.pages import ReportMaker
 
@@ -76,6 +76,8 @@ def run_checks(options: Options) -> Iterator[Check]:
     }
     if options.archive:
         checks[say("doctor.archive")] = partial(_archive, options, Path(options.archive))
+    if options.photos:
+        checks[say("doctor.photos")] = partial(_photos, Path(options.photos))
     if options.roster:
         checks[say("doctor.roster")] = partial(_roster, options, Path(options.roster))
     if options.pacs:
@@ -121,5 +123,13 @@ def _archive(options: Options, folder: Path) -> Note:
         return Note("doctor.records", {"count": count_records(clinic.store), "folder": str(folder)})
 
 
+def _photos(folder: Path) -> Note:
+    if not folder.is_dir():
+        raise InputError(Note("error.no_folder", {"folder": str(folder)}))
+    return Note("doctor.present", {"folder": str(folder)})
+
+
 def _roster(options: Options, path: Path) -> Note:
-    return Note("doctor.rows", {"count": len(roster_in(options, path).entries), "file": str(path)})
+    return Note(
+        "doctor.rows", {"count": len(read_roster(path, options.columns, options.encoding).entries), "file": str(path)}
+    )

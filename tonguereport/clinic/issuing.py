@@ -99,6 +99,9 @@ class Issuer:
     def _finish(self, plan: Plan, made: Sequence[Report], small: bytes | None) -> Row:
         names = [self._save(plan, edition, report) for edition, report in zip(plan.editions, made, strict=True)]
         self.outbox.notices += [note for report in made for note in report.notices if note not in self.outbox.notices]
+        if plan.standing.to_amend:
+            flagged = Note("notice.to_amend", {"id": plan.visit.label, "date": str(plan.visit.date)})
+            self.outbox.notices += [flagged] * (flagged not in self.outbox.notices)
         failure = next((report.failure for report in made if report.failure), None)
         light = replace(plan.visit, captures=tuple(capture.without_pictures() for capture in plan.visit.captures))
         signed = names[0] if len(names) > 1 else {}

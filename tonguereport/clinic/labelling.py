@@ -35,7 +35,9 @@ def export_labels(clinic: Clinic, target: Path, by: str) -> int:
     written = mapped_ahead(export, labelled, min(usable_cores(), _MOST_THREADS))
     # The archive's order would give away the order of visits.
     pictures = sorted(written, key=lambda picture: picture.file)
-    write_whole(target / "labels.csv", to_csv(_COLUMNS, ({"image": one.file, **one.labels} for one in pictures)))
+    write_whole(
+        target / "labels.csv", to_csv(_COLUMNS, ({"image": picture.file, **picture.labels} for picture in pictures))
+    )
     write_whole(target / "annotations.json", to_coco(pictures))
     return len(pictures)
 

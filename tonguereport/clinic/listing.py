@@ -51,9 +51,10 @@ def full_record(clinic: Clinic, capture: Capture, for_patient: bool = False) -> 
     ]
     issued = own_reports(store, capture) if for_patient else reports.of_photo(store, photo)
     record = summary(capture) | {
+        "to_amend": visits.standing(store, capture.visit_key).to_amend is not None,
         "versions": versions,
         "reviews": given,
-        "reports": [_report(store, one) for one in issued],
+        "reports": [_report(store, report) for report in issued],
     }
     return record | {"conflict": None, "suggestions": ()} if for_patient else record
 

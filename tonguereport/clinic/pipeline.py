@@ -9,10 +9,9 @@ from tonguereport.clinic import admission
 from tonguereport.clinic.clinic import Clinic
 from tonguereport.clinic.importing import left_in_inbox
 from tonguereport.clinic.issuing import Issuer
+from tonguereport.clinic.rosters import Rosters
 from tonguereport.common.options import Options
 from tonguereport.common.progress import Progress, silent
-from tonguereport.intake.filing import file_photos
-from tonguereport.intake.roster import Roster
 from tonguereport.intake.scan import scan, survey_files
 from tonguereport.records import Capture, Filed, Patient
 from tonguereport.report import kept_worklists
@@ -53,13 +52,15 @@ def run(photos: str | Path, options: Options | None = None, progress: Progress =
 def run_folder(clinic: Clinic, folder: Path, progress: Progress = silent) -> Result:
     options = clinic.options
     naming, issuer, model, found = admission.naming_of(options), Issuer(clinic, folder), clinic.model, scan(folder)
-    roster = admission.roster_in(options, roster_file := admission.roster_file(options, folder))
+    rosters = Rosters(options, folder)
+    rosters.read(dict.fromkeys(roster_files := rosters.among(found.others)))
+    clinic.use_rosters(rosters)
     (outbox := issuer.outbox).prepare()
     naming = admission.with_known_issuer(clinic, naming)
 
     paths = survey_files(progress(found.photos, "reading", len(found.photos)), folder, options.encoding)
-    proposed, roster_notices = file_photos(list(paths), folder, roster, naming)
-    filed, filing_notices = admission.settle(clinic, outbox, proposed, roster)
+    proposed, roster_notices = rosters.file(paths, naming)
+    filed, filing_notices = admission.settle(clinic, outbox, proposed)
     if clinic.has_archive:
         issuer.recall()
     rows = list(admission.report_on(clinic, issuer, filed, paths, progress))
@@ -75,8 +76,8 @@ def run_folder(clinic: Clinic, folder: Path, progress: Progress = silent) -> Res
     ]
     notices += [*filing_notices, *(row.failure for row in reissued if row.failure and row.visit.key not in own)]
     notices += left_in_inbox(clinic, inbox := outbox.folder / "inbox")
-    skipped = found.others_than(roster_file, inbox, *(outbox.folder / name for name in OVERVIEW_FILES))
-    day = Day(rows, [photo for photo, _ in filed], model, notices + outbox.notices, skipped, _suggested(filed, roster))
+    skipped = found.others_than(*roster_files, inbox, *(outbox.folder / name for name in OVERVIEW_FILES))
+    day = Day(rows, [photo for photo, _ in filed], model, notices + outbox.notices, skipped, _suggested(clinic, filed))
     if reissued:
         day = kept_worklists.without_dead_links(day.updated(reissued), outbox)
     kept, names = kept_worklists.keep(day, clinic.look, outbox, options.combined)
@@ -89,8 +90,8 @@ def run_folder(clinic: Clinic, folder: Path, progress: Progress = silent) -> Res
     return Result(day, {key: outbox.folder / name for key, name in names.items()})
 
 
-def _suggested(filed: Sequence[Filed], roster: Roster) -> dict[str, Patient]:
+def _suggested(clinic: Clinic, filed: Sequence[Filed]) -> dict[str, Patient]:
     """Only the id and the name of those who are suggested: the rest of the roster is none of a worklist's business."""
     ids = {patient_id for _, filing in filed for patient_id in filing.suggestions}
-    named = (entry.patient for entry in roster.entries if entry.patient.id in ids and entry.patient.name)
+    named = (patient for _, patient in clinic.appointments if patient.id in ids and patient.name)
     return {patient.id: Patient(patient.id, patient.name) for patient in named}

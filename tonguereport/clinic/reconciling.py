@@ -12,20 +12,20 @@ from dataclasses import replace
 from tonguereport.archive import changes, patients, photos, reviews
 from tonguereport.archive.patients import Claim
 from tonguereport.archive.store import Store
+from tonguereport.clinic.clinic import Appointments
 from tonguereport.common.people import differ
-from tonguereport.intake.roster import Roster
 from tonguereport.records import Capture, Filed, Filing, Note, Patient, PhotoFile
 
 
 def reconcile(
-    store: Store, filed: Sequence[Filed], roster: Roster, only: Collection[str | None] | None = None
+    store: Store, filed: Sequence[Filed], appointments: Appointments, only: Collection[str | None] | None = None
 ) -> tuple[dict[str | None, Filing], list[Note]]:
     """One filing for each distinct photo, or `only` for some. An archived one whose filing changes is refiled."""
     proposed: dict[str | None, Filed] = {}
     for photo, filing in filed:
         if not photo.problem and (photo.sha256 not in proposed or _rank(filing) > _rank(proposed[photo.sha256][1])):
             proposed[photo.sha256] = photo, filing
-    folder = _Folder(store, [filing for _, filing in proposed.values()], roster)
+    folder = _Folder(store, [filing for _, filing in proposed.values()], appointments)
     wanted = [pair for sha256, pair in proposed.items() if only is None or sha256 in only]
     formers = {photo.sha256: photos.capture(store, photo.sha256) for photo, _ in wanted}
     outcomes = {
@@ -75,11 +75,11 @@ def refiling_notice(former: Capture, filing: Filing) -> list[Note]:
 class _Folder:
     """What the folder as a whole says, against which each of its photos is weighed."""
 
-    def __init__(self, store: Store, filings: Sequence[Filing], roster: Roster) -> None:
+    def __init__(self, store: Store, filings: Sequence[Filing], appointments: Appointments) -> None:
         self._store = store
         self._visits = {(filing.patient.id, filing.date) for filing in filings if filing.patient}
         self._last_visit = dict(sorted(self._visits))
-        self._dated_rows = {(entry.patient.id, entry.visit_date) for entry in roster.entries if not entry.fault}
+        self._dated_rows = {(patient.id, date) for date, patient in appointments}
 
     def weigh(self, photo: PhotoFile, proposed: Filing, archived: Capture) -> tuple[Filing, Claim | None]:
         """The filing that holds, and the folder's claim if that contradicts it."""

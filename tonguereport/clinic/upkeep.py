@@ -15,7 +15,7 @@ from tonguereport.common.errors import ArchiveError, NotFoundError, StaleError
 from tonguereport.records import Capture, Note
 
 
-def verify(clinic: Clinic) -> tuple[list[str], int]:
+def verify(clinic: Clinic) -> tuple[list[Note], int]:
     """Each kind of damage that was found, and the number of records."""
     return list(upkeep.find_damage(clinic.store)), upkeep.count_records(clinic.store)
 
@@ -62,7 +62,9 @@ def erase(
     store = clinic.store
     with store.transaction():
         captures = to_erase(clinic, patient_id, photo)
-        if seen is not None and {one.photo.sha256 for one in seen} != {one.photo.sha256 for one in captures}:
+        if seen is not None and {capture.photo.sha256 for capture in seen} != {
+            capture.photo.sha256 for capture in captures
+        }:
             raise StaleError(Note("error.erasure_changed"))
         done = erasure.erase(store, patient_id, captures, by)
     erasure.sweep(store)

@@ -1,6 +1,6 @@
 """The one family of errors that users see. Each message names the cause and, where there is one, the remedy."""
 
-from tonguereport.common.messages import Translator, english
+from tonguereport.common.messages import Translator, english, verbatim
 from tonguereport.records import Note
 
 
@@ -13,6 +13,10 @@ class TongueReportError(Exception):
 
     def __str__(self) -> str:
         return self.said(english)
+
+    @property
+    def as_note(self) -> Note:
+        return self.cause if isinstance(self.cause, Note) else verbatim("error", self.cause)
 
     def said(self, say: Translator) -> str:
         return say(self.cause) if isinstance(self.cause, Note) else self.cause

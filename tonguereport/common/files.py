@@ -3,13 +3,16 @@
 import os
 import secrets
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
+from typing import TypeVar
 
 from tonguereport.common.errors import OutputError
 from tonguereport.records import Note
+
+T = TypeVar("T")
 
 #: A folder that holds a file of this name is the product's own, and is never scanned for photos.
 OWN_FOLDER_MARK = ".tonguereport"
@@ -18,7 +21,7 @@ SYSTEM_FILES = {".ds_store", "thumbs.db", "ehthumbs.db", "desktop.ini"}
 _PARTIAL = ".tonguereport-partial"
 _ABANDONED_AFTER_SECONDS = 3600
 _MOST_SPARE_NAMES = 20
-# A virus scanner or an indexer holds a new file for a moment, and Windows then refuses to rename it.
+# A virus scanner or an indexer holds a new file for a moment, and Windows then refuses to rename or delete it.
 _RETRY_SECONDS = (0.02, 0.05, 0.1, 0.2, 0.4)
 
 
@@ -37,11 +40,19 @@ def is_empty(folder: Path) -> bool:
 
 def move(source: Path, target: Path) -> Path:
     """Rename, over whatever is there, and wait a little for another program to let go of either file."""
+    return _patiently(lambda: source.replace(target))
+
+
+def remove(path: Path) -> None:
+    _patiently(lambda: path.unlink(missing_ok=True))
+
+
+def _patiently(action: Callable[[], T]) -> T:
     for seconds in _RETRY_SECONDS:
         with suppress(PermissionError):
-            return source.replace(target)
+            return action()
         time.sleep(seconds)
-    return source.replace(target)
+    return action()
 
 
 def spare_names(path: Path) -> list[Path]:
@@ -54,7 +65,7 @@ def require_writable(folder: Path) -> None:
         make_folder(folder)
         probe = _partial_in(folder)
         probe.write_bytes(b"probe")
-        probe.unlink()
+        remove(probe)
     except OSError as error:
         raise OutputError(
             Note("error.cannot_write_folder", {"folder": str(folder), "cause": str(error.strerror)})

@@ -17,6 +17,8 @@ def catalogue(language: str) -> dict[str, Any]:
     """Each area of the product has a file, and several may add to one section."""
     sections: dict[str, Any] = {}
     for area in files("tonguereport").joinpath("locales", language).iterdir():
+        if area.name.startswith(".") or not area.name.endswith(".toml"):
+            continue  # The Finder and Explorer leave files of their own.
         for name, messages in tomllib.loads(area.read_text(encoding="utf-8")).items():
             sections.setdefault(name, {}).update(messages)
     return sections

@@ -44,7 +44,7 @@ def file_photos(
     """
     clerk = _Clerk(photos, folder, roster, naming)
     filings = [clerk.file(evidence, (entered or {}).get(evidence.photo.sha256)) for evidence in clerk.evidence]
-    filings = _without_shared_bytes(photos, filings)
+    filings = without_shared_bytes(photos, filings)
     unused = [
         Note("notice.row_without_photo", {"row": entry.line, "id": entry.patient.id})
         for entry in roster.entries
@@ -216,7 +216,7 @@ def _conflict(cause: str, /, **values: str | int) -> _ConflictError:
     return _ConflictError(Note(f"conflict.{cause}", values))
 
 
-def _without_shared_bytes(photos: Sequence[PhotoFile], filings: list[Filing]) -> list[Filing]:
+def without_shared_bytes(photos: Sequence[PhotoFile], filings: list[Filing]) -> list[Filing]:
     """One photo cannot show two people, so where copies are filed under several, none of them is trusted."""
     owners = defaultdict(set)
     for photo, filing in zip(photos, filings, strict=True):

@@ -15,7 +15,7 @@ from tonguereport.intake.roster_columns import HEADINGS
 from tonguereport.intake.tables import Row, is_placeholder, read_table
 from tonguereport.records import Note, Patient
 
-_FILE_NAMES = ("patients.csv", "patients.xlsx", "patients.xls")
+FILE_NAMES = ("patients.csv", "patients.xlsx", "patients.xls")
 _NAME_FIELDS = ("name", "family_name", "given_name")
 _SEXES = dict.fromkeys(("f", "female", "woman", "女", "女性"), "female")
 _SEXES |= dict.fromkeys(("m", "male", "man", "男", "男性"), "male")
@@ -39,7 +39,7 @@ class Roster:
 
 
 def find_roster(folder: Path) -> Path | None:
-    found = sorted(path for path in folder.glob("*") if path.name.lower() in _FILE_NAMES)
+    found = sorted(path for path in folder.glob("*") if path.name.lower() in FILE_NAMES)
     if len(found) > 1:
         raise InputError(
             Note("error.two_rosters", {"folder": str(folder), "first": found[0].name, "second": found[1].name})

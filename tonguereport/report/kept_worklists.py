@@ -6,26 +6,33 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import count, groupby
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
 from tonguereport.common.entries import Results, capture_from
 from tonguereport.common.files import OWN_FOLDER_MARK
 from tonguereport.common.messages import verbatim
-from tonguereport.records import Delivery, Patient, Visit
+from tonguereport.records import Delivery, Note, Patient, Visit
 from tonguereport.report.day import Day, Row, order_of
 from tonguereport.report.look import Look
 from tonguereport.report.outbox import Outbox
 from tonguereport.report.worklist import COMBINED, publish
 
 
+class _RowExtras(NamedTuple):
+    thumbnail: bytes | None = None
+    failure: Note | None = None
+    flags: tuple[Note, ...] = ()
+    delivery: Delivery | None = None
+
+
 @dataclass(frozen=True)
 class _Extras:
     """What the page shows and results.json does not say. It is stored in the folder's mark."""
 
-    thumbnails: dict[str, bytes] = field(default_factory=dict)
+    rows: dict[str, _RowExtras] = field(default_factory=dict)
     suggested: dict[str, str | None] = field(default_factory=dict)
-    deliveries: dict[str, Delivery] = field(default_factory=dict)
 
 
 def keep(day: Day, look: Look, outbox: Outbox, combined: bool) -> tuple[str, dict[str, str]]:
@@ -73,9 +80,8 @@ def without_dead_links(day: Day, outbox: Outbox) -> Day:
 
 
 def _publish(day: Day, look: Look, outbox: Outbox, name: str, combined: bool, latest: bool) -> dict[str, str]:
-    thumbnails = {row.visit.key: row.thumbnail for row in day.rows if row.thumbnail}
-    deliveries = {row.visit.key: row.delivery for row in day.rows if row.delivery}
-    extras = _Extras(thumbnails, {patient.id: patient.name for patient in day.suggested.values()}, deliveries)
+    rows = {row.visit.key: _RowExtras(row.thumbnail, row.failure, row.flags, row.delivery) for row in day.rows}
+    extras = _Extras(rows, {patient.id: patient.name for patient in day.suggested.values()})
     outbox.write(f"{name}/{OWN_FOLDER_MARK}", msgspec.msgpack.encode(extras))
     return publish(day, look, outbox, name, combined, latest)
 
@@ -105,15 +111,13 @@ def _day_of(results: Results, folder: Path) -> Day:
     for _, group in groupby(found, lambda pair: order_of(pair[0])):
         captures, entries = zip(*group, strict=True)
         links = {
-            entry.state == "preliminary": {kind: name for kind, name in entry.report.items() if name}
+            entry.state: {kind: name for kind, name in entry.report.items() if name}
             for entry in entries
             if entry.report and entry.status != "unreadable"
         }
-        visit, signed = Visit(captures), links.get(False, {})
-        row = Row(
-            visit, extras.thumbnails.get(visit.key), links.get(True, signed), None, signed if True in links else {}
-        )
-        rows.append(replace(row, delivery=extras.deliveries.get(visit.key)))
+        preliminary, signed = links.pop("preliminary", {}), next(iter(links.values()), {})
+        more = extras.rows.get(captures[0].visit_key, _RowExtras())._asdict()
+        rows.append(Row(Visit(captures), reports=preliminary or signed, signed_reports=preliminary and signed, **more))
     suggested = {patient_id: Patient(patient_id, name) for patient_id, name in extras.suggested.items()}
     notices = [verbatim("notice", text) for text in results.notices]
     return Day(rows, [capture.photo for capture, _ in found], model, notices, results.skipped, suggested)

@@ -18,7 +18,7 @@ from pathlib import Path, PurePosixPath
 
 import msgspec
 
-from tonguereport.common.files import printable, require_writable, spare_names, sweep_partials, write_whole
+from tonguereport.common.files import printable, remove, require_writable, spare_names, sweep_partials, write_whole
 from tonguereport.records import Capture, Note, Visit
 from tonguereport.report.ledger import Ledger, Line, hash_of
 
@@ -55,10 +55,10 @@ class Outbox:
         return name if _holds(path, content) else self._noting_spare(path, write_whole(path, content))
 
     def discard(self, path: Path, wrong: bool = False) -> None:
-        try:
-            path.unlink()
-        except FileNotFoundError:
+        if not path.exists():
             return
+        try:
+            remove(path)
         except OSError:
             self.notices.append(Note("failure.cannot_withdraw", {"file": self._name_of(path)}))
             return
