@@ -114,8 +114,10 @@ def test_the_first_run_after_an_upgrade_redoes_nothing_and_finishes_what_waited(
     assert results(kept)["pending.jpg"]["state"] == "final"
 
 
-def test_a_migrated_final_report_is_safe_from_a_run_without_the_archive(old_clinic):
-    migrate()
+@pytest.mark.parametrize("migrated", [False, True])
+def test_a_reviewed_report_is_safe_from_a_run_without_the_archive(migrated, old_clinic):
+    if migrated:
+        migrate()
     restore_photo("first.jpg")
     roster("P1,Wangfang,first.jpg")
     (path,) = Path("reports").glob("reports-2026-12-01/P1_*")

@@ -59,6 +59,25 @@ def test_without_an_archive_a_wrong_report_goes_whatever_the_folder_or_date(fold
     assert {results(kept)["a.jpg"]["patient_id"] for kept in Path("reports/worklists").iterdir()} == {"P2"}
 
 
+def test_without_an_archive_a_corrected_row_takes_the_report_in_every_format(quick):
+    shot("in/a.jpg")
+    shot("in/b.jpg")
+    roster("P1,Liwei,a.jpg")
+    cli("run", "in")
+    roster("P1,Wangfang,a.jpg")
+    cli(*PLAIN_RUN)
+    assert [path.suffix for path in Path("reports").glob("*/P1_*")] == [".html"]
+    roster("P1,Wangfang,b.jpg")
+    cli("run", Path("in").rename("renamed"), "--format", "html")
+    assert list(Path("reports").glob("*/P1_*")) == [report_path("b.jpg")]
+
+
+def test_a_list_still_follows_a_photo_that_has_moved_to_a_later_day(two_visits):
+    cli(*RUN, "--date", "2027-01-03")
+    archive("review", decide("other.jpg"))
+    assert [results(kept)["other.jpg"]["state"] for kept in Path("reports/worklists").iterdir()] == ["final"] * 2
+
+
 def test_a_missing_roster_withdraws_nothing(quick):
     shot("in/a.jpg")
     cli(*PLAIN_RUN)

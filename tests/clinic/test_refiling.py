@@ -109,11 +109,29 @@ def test_a_photo_renamed_for_an_id_without_a_row_is_a_conflict(name, code, quick
     cli(*RUN)
     Path("in", name).parent.mkdir(exist_ok=True)
     path.rename(Path("in", name))
-    assert ("its name now says P009" in cli(*RUN, expect=code)) == bool(code)
+    assert ("now points to P009" in cli(*RUN, expect=code)) == bool(code)
     if code:
         archive("assign", listed()[0]["sha256"], "P009")
         cli(*RUN)
     assert results()[name]["patient_id"] == ("P009" if code else "P001")
+
+
+@pytest.mark.parametrize("run", [RUN, PLAIN_RUN])
+@pytest.mark.parametrize("name", ["P009.jpg", "李明.jpg"])
+def test_a_photo_renamed_for_someone_else_never_stays_silently(name, run, quick):
+    path = shot("in/P001_b.jpg")
+    roster("P001,王芳,", "P002,李明,")
+    cli(*run)
+    path.rename(Path("in", name))
+    cli(*run, expect=3)
+    assert run == RUN or not list(Path("reports").glob("*/P001_*"))
+
+
+def test_a_run_without_the_archive_does_not_undo_an_assignment(two_visits):
+    archive("assign", hash_of("other.jpg"), "P1")
+    assert "by hand" in cli(*PLAIN_RUN, expect=3) and not list(Path("reports").glob("*/P2_*"))
+    cli(*RUN)
+    assert sorted(path.name[:2] for path in Path("reports").glob("*/*.html")) == ["P1", "P1"]
 
 
 @pytest.mark.parametrize("run", [RUN, PLAIN_RUN])

@@ -45,7 +45,7 @@ def test_the_example_day(day, monkeypatch):
     assert found["S004_first.jpg"]["report"] == found["S004_second.jpg"]["report"]
     assert found["S003.jpg"]["sha256"] == hashlib.sha256(before[day / "S003.jpg"]).hexdigest()
     assert "合成示例三" in pdf_pages(Path("reports", found["S003.jpg"]["report"]["pdf"]).read_bytes())[0]
-    assert "6 reports are in reports" in output and "To name patients" in output
+    assert "6 reports are in reports" in output and "roster's image column" in output
     combined = pypdf.PdfReader(next(Path("reports").rglob("all-reports.pdf")))
     assert [mark.title.split()[0] for mark in combined.outline] == [*(f"S00{n}" for n in range(1, 6)), "IMG_0042.jpg"]
     assert before == {path: path.read_bytes() for path in day.iterdir()}

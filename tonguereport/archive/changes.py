@@ -5,7 +5,7 @@ from dataclasses import replace
 from tonguereport.archive import photos, reports, reviews, visits
 from tonguereport.archive.store import Store
 from tonguereport.common.people import differ
-from tonguereport.common.verdict import verdict_of
+from tonguereport.common.verdict import imported_signature
 from tonguereport.records import Capture, Filing, Note, Review, Signature, Visit
 
 
@@ -85,16 +85,6 @@ def add_imported_review(store: Store, capture: Capture, review: Review) -> None:
     visits.mark_outdated(store, capture.visit_key)
 
 
-def imported_signature(visit: Visit) -> Signature | None:
-    """What the visit's imported reviews amount to, if every usable photo has one."""
-    verdict = verdict_of(visit)
-    if not verdict.reviews or not all(capture.review for capture in verdict.assessed):
-        return None
-    given = [capture.review for capture in visit.readable if capture.review]
-    names = dict.fromkeys(review.reviewer for review in given)
-    return Signature(", ".join(names), max(review.at for review in given), imported=True)
-
-
 def sign_if_reviewed(store: Store, key: str, reason: str) -> None:
     """Make a visit final if imported reviews have completed it. `reason` is for the case that this amends it."""
     visit = Visit(tuple(photos.of_visit(store, key)))
@@ -104,7 +94,10 @@ def sign_if_reviewed(store: Store, key: str, reason: str) -> None:
         # What a physician recorded beside the marks is not lost to a file that cannot speak of it.
         if before := visits.standing(store, key).signature:
             earlier = visits.signature(store, before)
-            signature = replace(signature, observations=earlier.observations, note=earlier.note)
+            changers = dict.fromkeys(capture.review.reviewer for capture in unsigned if capture.review)
+            signature = replace(
+                signature, physician=", ".join(changers), observations=earlier.observations, note=earlier.note
+            )
         sign(store, visit, replace(signature, reason=reason))
 
 

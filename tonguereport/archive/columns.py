@@ -1,12 +1,15 @@
 """How values are spelt in the database's columns, so that the records can change while the format stays."""
 
 import datetime
+from functools import lru_cache
 from typing import Any
 
 import msgspec
 
 from tonguereport.records import Box, Note, Points, Region, Side, Tongue
 
+#: Open worklists ask for the same day's outlines again and again.
+_REMEMBERED = 512
 _note = msgspec.json.Decoder(tuple[str, dict[str, str | int]])
 _tongue = msgspec.json.Decoder(tuple[Box, Points])
 _regions = msgspec.json.Decoder(list[tuple[Box, Points, float, Side]])
@@ -45,6 +48,7 @@ def tongue_column(tongue: Tongue | None) -> str | None:
     return as_json((tongue.box, tongue.outline)) if tongue else None
 
 
+@lru_cache(_REMEMBERED)
 def tongue_of(text: str | None) -> Tongue | None:
     return Tongue(*_tongue.decode(text)) if text else None
 
@@ -53,5 +57,6 @@ def regions_column(regions: tuple[Region, ...]) -> str | None:
     return as_json([(region.box, region.contour, region.score, region.side) for region in regions])
 
 
+@lru_cache(_REMEMBERED)
 def regions_of(text: str) -> tuple[Region, ...]:
     return tuple(Region(*region) for region in _regions.decode(text))

@@ -11,6 +11,7 @@ import msgspec
 from tonguereport.archive import changes, events, photos, reports, reviews, visits
 from tonguereport.archive.store import Store, unusable
 from tonguereport.common.messages import english
+from tonguereport.common.verdict import imported_signature
 from tonguereport.records import Capture, Note, Patient, Review, Visit
 
 _PAGE = 2000
@@ -126,7 +127,7 @@ class _Replay:
         if not captures:
             return
         visit, signature = Visit(captures), None
-        if len(captures) == len(body["photos"]) and (signed := changes.imported_signature(visit)):
+        if len(captures) == len(body["photos"]) and (signed := imported_signature(visit)):
             content = tuple(
                 sorted((capture.photo.sha256, capture.review and capture.review.id) for capture in captures)
             )

@@ -101,6 +101,15 @@ def is_barred(store: Store, photo: str | None) -> bool:
     return bool(store.row("SELECT 1 FROM barred WHERE sha256 = ?", photo))
 
 
+def entered_dates(store: Store, hashes: list[str]) -> dict[str, datetime.date]:
+    rows = store.rows(
+        """SELECT p.photo, p.date FROM photos p JOIN versions v ON v.id = p.version
+        WHERE p.photo IN (SELECT value FROM json_each(?)) AND date_source = 'option'""",
+        as_json(hashes),
+    )
+    return {photo: datetime.date.fromisoformat(date) for photo, date in rows}
+
+
 def first_issuer(store: Store) -> str | None:
     """The issuer of ids that the first DICOM photo to be filed named."""
     return store.value("SELECT issuer FROM photos WHERE issuer NOT NULL ORDER BY arrival LIMIT 1")

@@ -1,5 +1,6 @@
 """The steps that a run and a watched folder share, from surveyed files to issued reports."""
 
+import datetime
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -9,7 +10,7 @@ from tonguereport.archive import photos
 from tonguereport.clinic.assessing import assess_all
 from tonguereport.clinic.clinic import Clinic
 from tonguereport.clinic.issuing import Issuer
-from tonguereport.clinic.reconciling import reconcile
+from tonguereport.clinic.reconciling import new_owner, reconcile
 from tonguereport.common.options import Options
 from tonguereport.common.progress import Progress, silent
 from tonguereport.intake.filing import Naming
@@ -67,9 +68,18 @@ def still_true(notices: Sequence[Note], proposed: Sequence[Filed], settled: Sequ
     ]
 
 
+def entered_dates(clinic: Clinic, outbox: Outbox, found: Collection[PhotoFile]) -> dict[str, datetime.date]:
+    """The dates that people gave these photos, which outrank a camera's."""
+    hashes = [photo.sha256 for photo in found if photo.sha256]
+    if clinic.has_archive:
+        return photos.entered_dates(clinic.store, hashes)
+    return {photo: date for photo in hashes for date, line in reversed(outbox.issues(photo)) if line.dated}
+
+
 def _by_ledger(outbox: Outbox, photo: PhotoFile, filing: Filing) -> Filing:
-    """Without an archive, the output folder still knows the dates that were entered and what was signed."""
-    if filing.date_source != "option" and (entered := outbox.entered_date(photo.sha256)):
+    """Without an archive, the output folder still knows what was signed, entered or assigned, and under which name."""
+    issues = outbox.issues(photo.sha256)
+    if filing.date_source != "option" and (entered := next((date for date, line in issues if line.dated), None)):
         filing = replace(filing, date=entered, date_source="option")
     if signed := outbox.signed_issue(photo.sha256):
         date, line, names = signed
@@ -77,6 +87,14 @@ def _by_ledger(outbox: Outbox, photo: PhotoFile, filing: Filing) -> Filing:
             filing = replace(filing, date=date)
         if filing.patient and (filing.patient.id, filing.date) != (line.patient_id, date):
             return filing.doubted(Note("conflict.signed_report", {"file": min(names.values())}))
+    for _, line in issues:
+        if filing.patient and photo.sha256 in line.assigned and filing.patient.id != line.patient_id:
+            return filing.doubted(Note("conflict.assigned"))
+        before = line.names.get(str(photo.sha256), photo.file)
+        if line.patient_id and (other := new_owner(line.patient_id, before, photo.file, filing)):
+            return filing.doubted(
+                Note("conflict.several_patients", {"ids": f"{line.patient_id}, {other}"}), filing.suggestions
+            )
     return filing
 
 

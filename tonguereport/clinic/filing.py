@@ -1,6 +1,7 @@
 """A person says whose a photo is. No later run undoes it."""
 
 import datetime
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count, groupby
 
@@ -37,6 +38,9 @@ def assign(
             filing = Filing(day, "option", patient_id, "assignment")
         elif claim and claim.patient and claim.patient.id == normal_id(patient_id):
             filing = Filing(date or claim.date, "option", claim.patient, "assignment", hospital_id=claim.hospital_id)
+            if claim.patient == Patient(claim.patient.id):
+                with suppress(NotFoundError):
+                    filing = filing_for(clinic, claim.patient.id, filing.date)
         else:
             filing = filing_for(clinic, normal_id(patient_id), day)
         assert filing.patient

@@ -17,6 +17,7 @@ from tonguereport.report import kept_worklists
 from tonguereport.report.day import Row
 from tonguereport.report.figures import thumbnail
 from tonguereport.report.outbox import Outbox
+from tonguereport.report.stale_reports import remove_stale
 
 _NOTHING = Report("", {})
 
@@ -78,9 +79,9 @@ class Issuer:
         failed = {row.visit.key for row in rows if row.failure}
         return rows, [stamp for key, stamp in waiting.items() if key not in failed and self._clinic.options.formats]
 
-    def tidy(self, rows: Sequence[Row]) -> None:
-        """Without an archive, the ledgers of all days are what tells of a report that has become wrong."""
-        self.outbox.remove_stale([(row.visit, row.reports.keys()) for row in rows], not self._clinic.has_archive)
+    def tidy(self, rows: Sequence[Row], other_days: bool) -> None:
+        """The archive recalls its own reports. The ledgers also know those of runs that were made without it."""
+        remove_stale(self.outbox, [(row.visit, row.reports.keys()) for row in rows], other_days)
 
     def _rendered(self, plans: Iterable[Plan]) -> Iterator[tuple[Plan, list[Report]]]:
         started: deque[Plan] = deque()
@@ -158,7 +159,7 @@ def catch_up(clinic: Clinic, issuer: Issuer | None = None, issued: Sequence[Row]
     issuer = issuer or Issuer(clinic)
     rows, done = issuer.reissue()
     newest = list({row.visit.key: row for row in (*issued, *rows)}.values())
-    issuer.tidy(newest)
+    issuer.tidy(newest, other_days=False)
     kept_worklists.renew(issuer.outbox, clinic.look, newest, archived=True)
     visits.mark_up_to_date(clinic.store, done)
     return [*issuer.outbox.notices, *(row.failure for row in newest if row.failure)]

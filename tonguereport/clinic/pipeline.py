@@ -65,7 +65,9 @@ def run_folder(clinic: Clinic, folder: Path, progress: Progress = silent) -> Res
         issuer.recall()
     rows = list(admission.report_on(clinic, issuer, filed, paths, progress))
     reissued, done = issuer.reissue() if clinic.has_archive else ([], [])
-    issuer.tidy([*rows, *reissued])
+    issuer.tidy(
+        list({row.visit.key: row for row in (*rows, *reissued)}.values()) if reissued else rows, other_days=True
+    )
 
     own = {row.visit.key for row in rows}
     notices = [

@@ -144,19 +144,27 @@ def _dated(filing: Filing, former: Filing) -> Filing:
     return filing
 
 
-def _renamed_for_another(photo: PhotoFile, proposed: Filing, archived: Capture) -> Claim | None:
-    """A photo that now bears another id of the same form, for which the roster has no row."""
-    old, before = archived.filing.patient, archived.photo.file
-    if not old or proposed.patient or proposed.disputed or archived.filing.matched_by == "assignment":
+def new_owner(old_id: str, before: str, file: str, proposed: Filing) -> str | None:
+    """Whom a renamed photo now points to, though nothing files it: by a name, or by an id of the old one's form."""
+    if file == before or proposed.patient or proposed.disputed:
         return None
-    digits = r"\\d+" if re.search("[A-Za-z]", old.id) else r"\\d"
-    form = re.sub(r"\d" if old.id.isdigit() else r"\d+", digits, re.escape(old.id))
+    digits = r"\\d+" if re.search("[A-Za-z]", old_id) else r"\\d"
+    form = re.sub(r"\d" if old_id.isdigit() else r"\d+", digits, re.escape(old_id))
     ids_in = re.compile(rf"(?<![A-Za-z0-9]){form}(?![A-Za-z0-9])", re.IGNORECASE).findall
-    now, then = ({found.casefold(): found for found in ids_in(file)} for file in (photo.file, before))
-    # A number alone may count shots, so it only counts in the place of the old id.
-    if old.id.casefold() in now or (old.id.isdigit() and old.id not in then):
+    now, then = ({found.casefold(): found for found in ids_in(name)} for name in (file, before))
+    if old_id.casefold() in now or old_id in proposed.suggestions:
         return None
-    other = next((found for folded, found in now.items() if folded not in then), None)
+    # A number alone may count shots, so it only counts in the place of the old id.
+    strangers = [
+        found for folded, found in now.items() if folded not in then and (old_id in then or not old_id.isdigit())
+    ]
+    return next(iter((*strangers, *proposed.suggestions)), None)
+
+
+def _renamed_for_another(photo: PhotoFile, proposed: Filing, archived: Capture) -> Claim | None:
+    if not archived.patient_id or archived.filing.matched_by == "assignment":
+        return None
+    other = new_owner(archived.patient_id, archived.photo.file, photo.file, proposed)
     return _claim("renamed", photo, replace(archived.filing, patient=Patient(other)), archived) if other else None
 
 
@@ -167,6 +175,8 @@ def _claim(cause: str, photo: PhotoFile, claimed: Filing, archived: Capture) -> 
         "date": str(archived.filing.date),
         "old": archived.patient_id or "–",
         "new": claimed.patient.id if claimed.patient else "–",
+        "old_name": (archived.filing.patient and archived.filing.patient.name) or "–",
+        "new_name": (claimed.patient and claimed.patient.name) or "–",
         "new_date": str(claimed.date),
     }
     return Claim(claimed.patient, claimed.date, claimed.hospital_id, Note(f"failure.{cause}", values))

@@ -62,7 +62,7 @@ class Rosters:
         return self._parts[""].roster if self._parts[""].read_from else self._parts[max(self._parts)].roster
 
     def appointments(self) -> list[tuple[datetime.date | None, Patient]]:
-        """Every sound row as a visit. One without a date has that of its roster's folder, if this is named for a day."""
+        """Every sound row as a visit. One without a date has the day that its roster's folder is named for."""
         return [
             (date or date_in_path(place), patient)
             for place, part in self._parts.items()

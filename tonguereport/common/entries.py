@@ -86,7 +86,7 @@ class ListedModel(msgspec.Struct):
 
 
 class Entry(msgspec.Struct):
-    """An entry of results.json, read back. The fields with defaults came after the first release."""
+    """An entry of results.json, read back. The first release, or a PDF's attachment, lacks those with defaults."""
 
     file: str
     sha256: str | None
@@ -107,7 +107,7 @@ class Entry(msgspec.Struct):
     tongue: Tongue | None
     regions: tuple[Region, ...]
     review: Review | None
-    report: dict[str, str | None] | None
+    report: dict[str, str | None] | None = None
     state: State = "preliminary"
     suggestions: tuple[str, ...] = ()
     model_sha256: str | None = None

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from tonguereport.records import Capture, Finding, Grade, Note, Review, Visit
+from tonguereport.records import Capture, Finding, Grade, Note, Review, Signature, Visit
 
 Change = Literal["same", "different", "unclear", "other_model"]
 _FINDINGS = ("tooth_marked", "not_tooth_marked")
@@ -86,6 +86,16 @@ def verdict_of(visit: Visit) -> Verdict:
         grades=_grades(result.grade for result in results),
         reviews=tuple(reversed(standing)),
     )
+
+
+def imported_signature(visit: Visit) -> Signature | None:
+    """What the visit's imported reviews amount to, if every usable photo has one."""
+    verdict = verdict_of(visit)
+    if not verdict.reviews or not all(capture.review for capture in verdict.assessed):
+        return None
+    given = [capture.review for capture in visit.readable if capture.review]
+    names = dict.fromkeys(review.reviewer for review in given)
+    return Signature(", ".join(names), max(review.at for review in given), imported=True)
 
 
 def change_between(earlier: Verdict, later: Verdict) -> Change:

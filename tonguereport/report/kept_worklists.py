@@ -19,6 +19,8 @@ from tonguereport.report.look import Look
 from tonguereport.report.outbox import Outbox
 from tonguereport.report.worklist import COMBINED, publish
 
+_REDATED = ".later-days"
+
 
 class _RowExtras(NamedTuple):
     thumbnail: bytes | None = None
@@ -66,6 +68,8 @@ def renew(outbox: Outbox, look: Look, rows: Sequence[Row], archived: bool, own: 
             folder = outbox.folder / name
             newer = [row for row in rows if any(capture.photo.sha256 in changed for capture in row.visit.readable)]
             day = without_dead_links(_day_of(results, folder).updated(newer), outbox)
+            if any(str(row.visit.date) > folder.name for row in day.rows):
+                outbox.write(f"{name}/{_REDATED}", b"")
             latest = _content(folder / "results.json") == _content(outbox.folder / "results.json")
             lang = "zh" if b'<html lang="zh' in _content(folder / "index.html")[:500] else "en"
             _publish(day, replace(look, lang=lang), outbox, name, combine and (folder / COMBINED).exists(), latest)
@@ -87,10 +91,11 @@ def _publish(day: Day, look: Look, outbox: Outbox, name: str, combined: bool, la
 
 
 def _lists_since(outbox: Outbox, date: str, own: str) -> Iterator[tuple[str, Results]]:
-    """A list's name starts with its last day."""
+    """A list's name starts with its last day, unless one of its photos has since moved to a later one."""
+    redated = {path.parent for path in outbox.folder.glob(f"worklists/*/{_REDATED}")}
     for folder in sorted(outbox.folder.glob("worklists/*")):
         name = f"worklists/{folder.name}"
-        if folder.name >= date and name != own and (results := _results_in(folder)):
+        if (folder.name >= date or folder in redated) and name != own and (results := _results_in(folder)):
             yield name, results
 
 
