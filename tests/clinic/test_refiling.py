@@ -149,6 +149,15 @@ def test_a_date_that_was_entered_outlasts_plain_runs(run, quick):
         assert [path.parent.name for path in Path("reports").glob("*/P1_*")] == [f"reports-{expected}"]
 
 
+@pytest.mark.parametrize("run", [RUN, PLAIN_RUN])
+def test_a_row_of_the_entered_date_goes_on_fitting(run, quick):
+    shot("in/P1.jpg")
+    roster("P1,Wangfang,")
+    cli(*run, "--date", "2027-01-03")
+    roster("P1,Wangfang,,2027-01-03", columns=DATED)
+    assert "has no photo" not in cli(*run) and results()["P1.jpg"]["patient_name"] == "Wangfang"
+
+
 @pytest.mark.parametrize("names", [("Wangfang", "Liwei"), ("", "")])
 def test_details_given_to_the_wrong_id_follow_their_person(names, quick):
     shot("in/P1.jpg")

@@ -101,7 +101,7 @@ def is_barred(store: Store, photo: str | None) -> bool:
     return bool(store.row("SELECT 1 FROM barred WHERE sha256 = ?", photo))
 
 
-def entered_dates(store: Store, hashes: list[str]) -> dict[str, datetime.date]:
+def entered_dates(store: Store, hashes: list[str]) -> dict[str | None, datetime.date]:
     rows = store.rows(
         """SELECT p.photo, p.date FROM photos p JOIN versions v ON v.id = p.version
         WHERE p.photo IN (SELECT value FROM json_each(?)) AND date_source = 'option'""",

@@ -68,18 +68,20 @@ def still_true(notices: Sequence[Note], proposed: Sequence[Filed], settled: Sequ
     ]
 
 
-def entered_dates(clinic: Clinic, outbox: Outbox, found: Collection[PhotoFile]) -> dict[str, datetime.date]:
+def entered_dates(clinic: Clinic, outbox: Outbox, found: Collection[PhotoFile]) -> dict[str | None, datetime.date]:
     """The dates that people gave these photos, which outrank a camera's."""
     hashes = [photo.sha256 for photo in found if photo.sha256]
     if clinic.has_archive:
         return photos.entered_dates(clinic.store, hashes)
-    return {photo: date for photo in hashes for date, line in reversed(outbox.issues(photo)) if line.dated}
+    return {photo: date for photo in hashes for date, line in reversed(outbox.issues(photo)) if photo in line.dated}
 
 
 def _by_ledger(outbox: Outbox, photo: PhotoFile, filing: Filing) -> Filing:
     """Without an archive, the output folder still knows what was signed, entered or assigned, and under which name."""
     issues = outbox.issues(photo.sha256)
-    if filing.date_source != "option" and (entered := next((date for date, line in issues if line.dated), None)):
+    if filing.date_source != "option" and (
+        entered := next((date for date, line in issues if photo.sha256 in line.dated), None)
+    ):
         filing = replace(filing, date=entered, date_source="option")
     if signed := outbox.signed_issue(photo.sha256):
         date, line, names = signed

@@ -109,14 +109,14 @@ class Inflow:
 
     def _admit(self, paths: dict[PhotoFile, Path]) -> int:
         """All photos are weighed together, as in a run, and only those go on whose filing that changes."""
-        clinic = self._clinic
-        proposed, said = self._rosters.file(paths, admission.with_known_issuer(clinic, self._naming))
+        clinic, issuer, rows = self._clinic, Issuer(self._clinic, self._folder), []
+        entered = admission.entered_dates(clinic, issuer.outbox, paths)
+        proposed, said = self._rosters.file(paths, admission.with_known_issuer(clinic, self._naming), entered)
         only = {photo.sha256 for photo, filing in proposed if self._filed.get(photo) != filing}
         self._notices["filing"] = [note for note in said if note.name not in _SHOWN_BY_ROWS]
         self._unreadable = {
             photo: capture for photo, capture in self._unreadable.items() if photo in paths and photo.sha256 not in only
         }
-        issuer, rows = Issuer(clinic, self._folder), []
         filed, notices = admission.settle(clinic, issuer.outbox, proposed, only)
         issuer.recall()
         for row in admission.report_on(clinic, issuer, filed, paths):

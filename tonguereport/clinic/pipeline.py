@@ -59,7 +59,7 @@ def run_folder(clinic: Clinic, folder: Path, progress: Progress = silent) -> Res
     naming = admission.with_known_issuer(clinic, naming)
 
     paths = survey_files(progress(found.photos, "reading", len(found.photos)), folder, options.encoding)
-    proposed, roster_notices = rosters.file(paths, naming)
+    proposed, roster_notices = rosters.file(paths, naming, admission.entered_dates(clinic, outbox, paths))
     filed, filing_notices = admission.settle(clinic, outbox, proposed)
     if clinic.has_archive:
         issuer.recall()

@@ -69,7 +69,9 @@ class Rosters:
             for date, patient in patients_by_visit(part.roster)
         ]
 
-    def file(self, photos: Collection[PhotoFile], naming: Naming) -> tuple[list[Filed], list[Note]]:
+    def file(
+        self, photos: Collection[PhotoFile], naming: Naming, entered: Mapping[str | None, datetime.date]
+    ) -> tuple[list[Filed], list[Note]]:
         groups = defaultdict[str, list[PhotoFile]](list)
         for photo in sorted(photos, key=lambda photo: photo.file.split("/")):
             place = photo.file.rpartition("/")[0]
@@ -77,9 +79,10 @@ class Rosters:
                 place = place.rpartition("/")[0]
             groups[place].append(photo)
         for place, part in self._parts.items():
-            if part.given != (groups[place], naming):
-                part.filed, part.notices = file_photos(groups[place], self._folder, part.roster, naming)
-                part.given = groups[place], naming
+            dates = {photo.sha256: entered[photo.sha256] for photo in groups[place] if photo.sha256 in entered}
+            if part.given != (groups[place], naming, dates):
+                part.filed, part.notices = file_photos(groups[place], self._folder, part.roster, naming, dates)
+                part.given = groups[place], naming, dates
         filed = [pair for part in self._parts.values() for pair in part.filed]
         if len(self._parts) > 1:
             files = [photo for photo, _ in filed]

@@ -34,8 +34,8 @@ class Line:
     #: What each photo's file was called, and a digest of what was said of the patient.
     names: dict[str, str] = field(default_factory=dict)
     details: str = ""
-    #: Whether a person entered the date, and the photos of which a person said whose they are.
-    dated: bool = False
+    #: The photos whose date a person entered, and those of which a person said whose they are.
+    dated: tuple[str, ...] = ()
     assigned: tuple[str, ...] = ()
     signature: Signature | None = None
     reviews: dict[str, Review] = field(default_factory=dict)
@@ -50,7 +50,7 @@ class Line:
             files,
             names={photo: capture.photo.file for photo, capture in captures.items()},
             details=details_of(visit.patient),
-            dated=all(capture.filing.date_source == "option" for capture in captures.values()),
+            dated=tuple(photo for photo, capture in captures.items() if capture.filing.date_source == "option"),
             assigned=tuple(photo for photo, capture in captures.items() if capture.filing.matched_by == "assignment"),
             signature=visit.signature,
             reviews={
