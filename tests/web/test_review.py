@@ -1,10 +1,13 @@
 """Drafting, signing and amending, with two physicians at work."""
 
+from dataclasses import replace
+
 import hypothesis
 import pytest
 from hypothesis import strategies as st
 
 from support import pdf_pages
+from tonguereport.archive import changes
 from tonguereport.clinic import accounts, browsing, drafts, filing
 from tonguereport.records import Observations
 from web.desk import DAY, JOSE, LIU, OTHER_WANG, WANG, ZHAO, User, archive_photo, key_of, page_of, photo_of
@@ -97,6 +100,18 @@ def test_a_photo_that_left_meanwhile_is_not_signed_and_the_note_is_shown(li, cli
     page = li.send(opened, note="my words")
     assert "moved to another patient" in page.text and "my words" in page.text
     assert row_of(clinic, OTHER_WANG).verdict.conclusion is None
+
+
+def test_what_was_written_of_one_person_is_not_offered_for_another_with_that_id(li, clinic):
+    opened = li.open(page_of(ZHAO))
+    with clinic.store.transaction():
+        for capture in row_of(clinic, ZHAO).visit.captures:
+            changes.refile(clinic.store, capture, replace(capture.filing, patient=replace(ZHAO, name="孙七")))
+    page = li.send(opened, conclusion="severe", marks="[[200,300,40,50]]", note="about Zhao", colour="pale")
+    assert all(words in page.text for words in ("patient has changed", ZHAO.name, "孙七", "about Zhao"))
+    li.send(page)
+    signature = row_of(clinic, ZHAO).signature
+    assert (signature.note, signature.observations) == ("", Observations())
 
 
 def test_one_patients_form_does_not_sign_another(li, clinic):

@@ -15,7 +15,8 @@ from tonguereport.clinic.clinic import Clinic
 from tonguereport.clinic.directory import parse_key
 from tonguereport.clinic.signing import Decision
 from tonguereport.common.errors import InputError, NotFoundError, StaleError, TongueReportError
-from tonguereport.records import Capture, Note, Observations
+from tonguereport.common.people import differ
+from tonguereport.records import Capture, Note, Observations, Patient
 
 
 class ContradictionError(InputError):
@@ -27,6 +28,8 @@ class Draft:
     """`token` is that of the visit as the physician saw it. `revision` counts the saves that led here."""
 
     token: str
+    #: Who the visit's patient then was. A corrected roster can give the same id to another person.
+    patient: Patient | None = None
     decisions: dict[str, Decision] = field(default_factory=dict)
     observations: Observations = field(default_factory=Observations)
     note: str = ""
@@ -51,9 +54,14 @@ def standing(row: VisitRow) -> Draft:
         else proposal(capture)
         for capture in (row.visit.readable if row.visit else ())
     }
+    person = row.patient and Patient(row.patient.id, row.patient.name, row.patient.sex, row.patient.birth_date)
     if signature := row.signature:
-        return Draft(row.token, decisions, signature.observations, signature.note)
-    return Draft(row.token, decisions)
+        return Draft(row.token, person, decisions, signature.observations, signature.note)
+    return Draft(row.token, person, decisions)
+
+
+def is_about_another(draft: Draft, row: VisitRow) -> bool:
+    return bool(draft.patient and row.patient and differ(draft.patient, row.patient))
 
 
 def resumed(row: VisitRow, draft: Draft | None) -> Draft:
@@ -62,7 +70,10 @@ def resumed(row: VisitRow, draft: Draft | None) -> Draft:
     if not draft:
         return now
     decisions = {photo: draft.decisions.get(photo, decision) for photo, decision in now.decisions.items()}
-    return replace(draft, token=row.token, decisions=decisions)
+    if is_about_another(draft, row) or draft.decisions.keys().isdisjoint(decisions):
+        # What was written of another person, or another tongue, is shown but not carried over.
+        return replace(now, decisions=decisions, revision=draft.revision)
+    return replace(draft, token=row.token, patient=now.patient, decisions=decisions)
 
 
 def find(clinic: Clinic, account: Account, key: str) -> Draft | None:

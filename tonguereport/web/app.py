@@ -4,6 +4,7 @@ import hashlib
 import mimetypes
 
 import jinja2
+import msgspec
 from flask import Flask, g
 from flask_wtf.csrf import CSRFError, generate_csrf
 from werkzeug.exceptions import HTTPException
@@ -31,7 +32,9 @@ def create_app(station: Station) -> Flask:
     app.extensions["station"] = station
 
     app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True, "undefined": jinja2.StrictUndefined}
-    app.jinja_env.filters.update(moment=moment, percent=percent, verdict=verdict_of, proposal=drafts.proposal)
+    app.jinja_env.filters.update(
+        moment=moment, percent=percent, builtins=msgspec.to_builtins, verdict=verdict_of, proposal=drafts.proposal
+    )
     app.jinja_env.tests.update(awaiting_signature=drafts.awaits_signature)
     app.jinja_env.globals.update(
         t=t, explain=explain, language=language, me=me, station=station, csrf_token=generate_csrf

@@ -12,7 +12,7 @@ from tonguereport.clinic import browsing, drafts, signing
 from tonguereport.clinic.drafts import ContradictionError, Draft
 from tonguereport.common.errors import InputError, NotFoundError, StaleError
 from tonguereport.common.messages import catalogue
-from tonguereport.records import Box
+from tonguereport.records import Box, Patient
 from tonguereport.web.context import clinic, explain, go, me, page, station, t
 from tonguereport.web.guards import STAFF, allow
 
@@ -48,6 +48,7 @@ def visit(key: str) -> ResponseReturnValue:
         row=row,
         editing=editing,
         kept=kept,
+        about_another=kept and drafts.is_about_another(kept, row),
         standing=drafts.standing(row),
         draft=drafts.resumed(row, kept if editing else None),
         queries=drafts.contradictions(kept) if kept and "query" in request.args else [],
@@ -138,6 +139,7 @@ def _draft() -> Draft:
     try:
         fields = {
             "token": form["token"],
+            "patient": msgspec.json.decode(form["patient"], type=Patient),
             "revision": int(form["revision"]),
             "decisions": {photo: decision(photo) for photo in form.getlist("photo") if f"conclusion-{photo}" in form},
             "observations": {
