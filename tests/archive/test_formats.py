@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 
 from clinics import (
+    DAY,
+    EARLIER,
     PLAIN_RUN,
     RUN,
     archive,
@@ -19,6 +21,7 @@ from clinics import (
     hash_of,
     holds,
     listed,
+    opened,
     report_of,
     report_path,
     roster,
@@ -26,6 +29,8 @@ from clinics import (
     sql,
 )
 from support import ROOT, cli, results
+from tonguereport.clinic import blind, browsing
+from tonguereport.records import visit_key
 
 FIXTURES = ROOT / "tests/fixtures"
 
@@ -179,3 +184,20 @@ def test_the_first_releases_own_fixture_opens_whole(quick):
     shot("in/S001.jpg", taken=None)
     cli(*RUN, "--patient-from", "name")
     assert "Tooth-marked, severe" in report_of("S001.jpg") and "intact" in archive("verify")
+
+
+def test_an_archive_of_format_2_opens_whole(quick):
+    shutil.copytree(FIXTURES / "archive-2", "archive")
+    assert "intact" in archive("verify")
+    for old, new in zip(json.loads((FIXTURES / "archive-2.json").read_bytes()), listed(), strict=True):
+        assert old == {name: new[name] for name in old}
+    assert reports_of(hash_of("first.jpg")) == [("preliminary", False), ("final", True), ("amended", False)]
+    assert ("withdrawn", False) in reports_of(hash_of("moved.jpg"))
+    with opened() as clinic:
+        signed = browsing.visit(clinic, visit_key(EARLIER, "P1"), "Ann").signature
+        assert (signed.reason, signed.observations.coating) == ("Second opinion", ("thin", "moist"))
+        assert b"Second opinion" in browsing.report(clinic, visit_key(EARLIER, "P1"), "html", "Ann")
+        assert browsing.worklist(clinic, DAY, "Ann")[0].walk_in and blind.samples(clinic)[0].read == {"Example B": 1}
+    with opened(archive="new") as clinic:
+        tables = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c ORDER BY 1, 2"
+        assert list(map(tuple, clinic.store.rows(tables))) == sql(tables), "a new column needs a migration"

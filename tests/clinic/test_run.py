@@ -121,7 +121,11 @@ def test_ctrl_c_ends_without_a_traceback_or_half_a_file():
     for number in range(60):
         put_photo(f"in/{number}.jpg", variant=number)
     with subprocess.Popen(
-        [*COMMAND, "run", "in", *HTML], stderr=subprocess.PIPE, text=True, start_new_session=True
+        [*COMMAND, "run", "in", *HTML],
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as running:
         while not reports() and running.poll() is None:
             time.sleep(0.01)

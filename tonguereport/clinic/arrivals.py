@@ -163,7 +163,7 @@ def _surveyed(clinic: Clinic, content: bytes, name: str) -> PhotoFile:
 def _upload_filing(clinic: Clinic, key: str | None, photo: PhotoFile) -> Filing:
     if key is None:
         naming = admission.with_known_issuer(clinic, admission.naming_of(clinic.options))
-        return file_photos([photo], Path("upload"), clinic.roster or Roster(), naming)[0][0][1]
+        return file_photos([photo], None, clinic.roster or Roster(), naming)[0][0][1]
     date, patient_id = parse_key(key)
     filing = filing_for(clinic, patient_id, date)
     if photo.dicom and photo.dicom.patient and not reviews.is_about(photo.dicom.patient, filing.patient):

@@ -6,7 +6,7 @@ from PIL import Image
 
 from tonguereport.archive import photos
 from tonguereport.archive.store import Store
-from tonguereport.intake.photos import decode_photo
+from tonguereport.intake.photos import decode_part
 from tonguereport.records import Box, Capture
 
 
@@ -16,8 +16,7 @@ def mouth_of(store: Store, capture: Capture) -> tuple[bytes, Box]:
     assert exhibit
     if capture.assessment.tongue is None:
         return exhibit.picture, exhibit.window
-    x, y, width, height = exhibit.window
-    pixels = decode_photo(store.get(str(capture.photo.sha256)), full_size=True).pixels[y : y + height, x : x + width]
+    pixels = decode_part(store.get(str(capture.photo.sha256)), exhibit.window)
     content = io.BytesIO()
     Image.fromarray(pixels).save(content, "JPEG", quality=97, subsampling=0)
-    return content.getvalue(), (x, y, pixels.shape[1], pixels.shape[0])
+    return content.getvalue(), exhibit.window

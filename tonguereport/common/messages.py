@@ -1,7 +1,7 @@
 """The message catalogues in `locales/`: everything that physicians and assistants read, in their language.
 
 A list holds the singular and the plural, chosen by {count}. Archives store the keys of [unreadable], [retake],
-[conflict] and [roster]: never remove or rename one.
+[conflict], [roster], [visit] and [failure]: never remove or rename one.
 """
 
 import tomllib

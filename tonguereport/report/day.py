@@ -38,7 +38,7 @@ class Row:
         """The reasons to look at a row first, the most pressing first."""
         verdict = self.verdict
         return (
-            verdict.retake is not None,
+            verdict.retake is not None or any(flag.name == "retake_asked" for flag in self.flags),
             bool(self.failure) or any(capture.assessment.status == "unreadable" for capture in self.visit.captures),
             verdict.lead.filing.conflict is not None,
             self.visit.patient is None,
