@@ -67,7 +67,7 @@ def fullest_visit():
     patient = replace(
         FULL_ROW, name="Wolfeschlegelsteinhausenbergerdorff Maria-Theresia 欧阳娜娜", notes="Notes. " * 40
     )
-    history = tuple(earlier_visit(7 * weeks, review=LIGHT) for weeks in range(1, 6))
+    history = tuple(earlier_visit(7 * weeks, review=LIGHT) for weeks in range(1, 40))
     return visit_of({"patient": patient, "regions": 12, "review": SEVERE}, earlier=history, signature=AMENDED)
 
 

@@ -144,6 +144,11 @@ def test_history_claims_only_the_changes_that_it_can(last, today, statement):
     assert ("model changed" in page) == ("model" in last)
 
 
+def test_a_long_history_lists_the_latest_visits_and_counts_the_rest():
+    (page,) = pages(visit_of(earlier=tuple(earlier_visit(days) for days in range(1, 31))))
+    check(page, ["2026-12-28 model", "and 25 more, since 2026-12-03"], ["2026-12-27"])
+
+
 @pytest.mark.parametrize(
     ("measured", "present", "absent"),
     [

@@ -19,10 +19,11 @@ from tonguereport.report.pool import RenderPool
 
 # No guard for __main__, as the Python call promises.
 SCRIPT = """
-import sys, time
+import signal, sys, time
 from tonguereport.common.options import Options
 from tonguereport.report.look import Look
 from tonguereport.report.pool import RenderPool
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in the background starts with it ignored.
 try:
     with RenderPool(Look.of(Options()), ["html"]) as pool:
         ready = pool.warm_up()

@@ -7,7 +7,7 @@ import math
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 from tonguereport.records import Visit
 from tonguereport.report.look import Look
@@ -41,6 +41,8 @@ class Sizes:
 @dataclass(frozen=True)
 class Sheet:
     """`room` is the height that one photo's pictures may take. The last visit's stands `beside` one of them."""
+
+    listed_visits: ClassVar[int] = 5
 
     width: float
     room: float
@@ -127,7 +129,7 @@ def _texts(look: Look, visit: Visit) -> Iterator[str | None]:
         yield from (signature.note, signature.amends and f"{signature.amends} {signature.physician} {signature.reason}")
     yield from (capture.review.note for capture in visit.captures if capture.review)
     yield from (capture.photo.file for capture in visit.captures[1:])
-    yield from (str(earlier.date) for earlier in visit.earlier[1:])
+    yield from (str(earlier.date) for earlier in visit.earlier[1 : Sheet.listed_visits + 1])
 
 
 def _lines(text: str | None, width: float) -> int:
