@@ -119,6 +119,15 @@ def test_the_first_run_after_an_upgrade_redoes_nothing_and_finishes_what_waited(
     assert results(kept)["pending.jpg"]["state"] == "final"
 
 
+def test_of_a_reviewed_reports_languages_the_one_in_the_folder_becomes_final(old_clinic):
+    (path,) = Path("reports").glob("reports-2026-12-01/P1_*")
+    (chinese,) = (file.read_bytes() for file in Path("archive/files").glob("*/c154b0a1*"))
+    path.write_bytes(chinese)
+    restore_photo("first.jpg")
+    cli(*RUN)
+    assert report_path("first.jpg").read_bytes() == chinese and "intact" in archive("verify")
+
+
 @pytest.mark.parametrize("migrated", [False, True])
 def test_a_reviewed_report_is_safe_from_a_run_without_the_archive(migrated, old_clinic):
     if migrated:

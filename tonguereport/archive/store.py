@@ -201,7 +201,7 @@ class Store:
 
     def _connect(self) -> sqlite3.Connection:
         # A plain path, since SQLite refuses the URI of a Windows share. A read-only file opens for reading.
-        database = sqlite3.connect(self._database, _WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+        database = sqlite3.connect(self._database, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
         database.row_factory = sqlite3.Row
         database.execute("PRAGMA secure_delete = ON")
         return database

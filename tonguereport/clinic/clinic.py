@@ -78,7 +78,7 @@ class Clinic:
         if self.access in ("write", "create"):
             from tonguereport.clinic.upgrading import protect_issued_files
 
-            protect_issued_files(store)
+            protect_issued_files(store, Path(self.options.out))
         return store
 
     @property

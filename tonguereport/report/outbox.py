@@ -89,6 +89,13 @@ class Outbox:
         self._remove_other_copies(ledger, line, names)
         return names
 
+    def has(self, date: datetime.date, stem: str, hashes: Mapping[str, str]) -> bool:
+        """Whether these very files of a report lie here."""
+        with suppress(OSError):
+            folder = self.folder / f"reports-{date}"
+            return all(hash_of((folder / f"{stem}.{kind}").read_bytes()) == name for kind, name in hashes.items())
+        return False
+
     def adopt(self, visit: Visit, stem: str, hashes: Mapping[str, str]) -> None:
         """Enter in the ledger what the archive knows of a report that an earlier release wrote here."""
         ledger = self.ledgers.of_day(visit.date)
