@@ -95,3 +95,15 @@ def test_a_walk_in_gets_a_row_then_a_photo_then_the_real_id(amy, clinic):
 def test_the_day_prints_as_one_pdf(amy):
     printed = " ".join(pdf_pages(amy.client.get(f"/reports.pdf?date={DAY}&physician=Dr Chen").data))
     assert OTHER_WANG.id in printed and ZHAO.id in printed and WANG.id not in printed
+
+
+def test_a_row_that_one_user_has_seen_is_still_made_for_the_next(li, amy, clinic):
+    li.send(li.open(page_of(WANG)), "draft", note="mine")
+    assert all(words in li.open(LIST).text for words in ("Your draft", "Review"))
+    page = amy.open(LIST)
+    assert "Your draft" not in page.text and "Review" not in page.text
+    assert amy.client.post(f"/visits/{UNKNOWN}/filing", data=page.fields("/filing")).status_code == 303
+    amy.post("/language", language="zh")
+    assert "To sign" not in amy.open(LIST).text
+    archive_photo(clinic, 22, WANG, 0.05)
+    assert li.open(LIST).text.count("Photos disagree") == 2

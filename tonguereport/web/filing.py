@@ -13,7 +13,7 @@ from tonguereport.common.errors import InputError
 from tonguereport.records import Patient
 from tonguereport.web.context import clinic, date_in, explain, go, me, page, station, t
 from tonguereport.web.guards import STAFF, allow
-from tonguereport.web.worklist import listed
+from tonguereport.web.rows import items
 
 routes = Blueprint("filing", __name__)
 
@@ -91,13 +91,14 @@ def add_photo(key: str) -> ResponseReturnValue:
     path = url_for("phone.camera", token=accounts.phone_token(clinic, me, key))
     code = segno.make_qr(station().address.url() + path).svg_inline(omitsize=True, svgclass="qr", light="#fff")
     until = datetime.datetime.now() + datetime.timedelta(seconds=accounts.PHONE_SECONDS)
-    return page("add_photo", **listed([_row(key)]), path=path, code=Markup(code), until=until)
+    row = _row(key)
+    return page("add_photo", row=row, items=items([row]), path=path, code=Markup(code), until=until)
 
 
 @routes.get("/visits/<key>/row")
 @allow(*STAFF)
 def progress(key: str) -> ResponseReturnValue:
-    return page("rows", **listed([_row(key)]))
+    return page("rows", items=items([_row(key)]))
 
 
 @routes.route("/upload", methods=["GET", "POST"])

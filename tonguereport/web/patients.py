@@ -9,7 +9,7 @@ from tonguereport.clinic import browsing
 from tonguereport.common.errors import HiddenError
 from tonguereport.web.context import clinic, me, page
 from tonguereport.web.guards import STAFF, allow
-from tonguereport.web.worklist import listed
+from tonguereport.web.rows import items
 
 routes = Blueprint("patients", __name__)
 
@@ -31,10 +31,9 @@ def patient() -> ResponseReturnValue:
     boxes = [lead.assessment.tongue.box for lead in leads if lead.assessment.tongue]
     return page(
         "patient",
-        **listed(rows),
+        items=items(rows, versions=versions),
         patient=rows[0].patient,
         pictured=list(pictured.values()),
         pair=list(zip(pair, leads, strict=True)),
-        versions=versions,
         ratio=max((height / width for _, _, width, height in boxes), default=1),
     )

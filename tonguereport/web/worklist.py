@@ -1,9 +1,7 @@
 """The day's worklist, the search over all days, and the pulse by which open pages stay current."""
 
 import datetime
-from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable
 
 from flask import Blueprint, g, request, session
 from flask.typing import ResponseReturnValue
@@ -12,6 +10,7 @@ from tonguereport.clinic import browsing, drafts, pacs
 from tonguereport.clinic.browsing import VisitRow
 from tonguereport.web.context import clinic, date_in, explain, go, me, page, station, t
 from tonguereport.web.guards import STAFF, allow
+from tonguereport.web.rows import items
 
 routes = Blueprint("worklist", __name__)
 
@@ -45,7 +44,7 @@ def day() -> ResponseReturnValue:
     state = request.args["state"] if request.args.get("state") in _TABS else "all"
     return page(
         "worklist",
-        **listed([row for row in theirs if _TABS[state](row)], among=rows),
+        items=items([row for row in theirs if _TABS[state](row)], among=rows),
         date=date,
         today=today,
         earlier=earlier,
@@ -64,7 +63,7 @@ def day() -> ResponseReturnValue:
 def search() -> ResponseReturnValue:
     text = request.args.get("q", "").strip()
     rows = browsing.search(clinic, text, me.name, _MOST_FOUND + 1) if text else []
-    return page("search", **listed(rows[:_MOST_FOUND]), text=text, more=len(rows) > _MOST_FOUND)
+    return page("search", items=items(rows[:_MOST_FOUND], dated=True), text=text, more=len(rows) > _MOST_FOUND)
 
 
 @routes.get("/pulse")
@@ -80,18 +79,6 @@ def send(key: str) -> ResponseReturnValue:
     pacs.request(clinic, request.form["report"], me.name)
     station().watch.sending.wake()
     return go("worklist.day", date=row.date)
-
-
-def listed(rows: Sequence[VisitRow], among: Sequence[VisitRow] = ()) -> dict[str, Any]:
-    """The variables of the template `rows.html`."""
-    people = {(row.patient.id, row.patient.name) for row in among or rows if row.patient and row.patient.name}
-    signed = [row.report_id for row in rows if row.report_id]
-    return {
-        "rows": rows,
-        "namesakes": {name for name, count in Counter(name for _, name in people).items() if count > 1},
-        "drafted": drafts.drafted(clinic, me),
-        "deliveries": pacs.deliveries(clinic, signed) if clinic.options.pacs else {},
-    }
 
 
 def revision() -> str:
