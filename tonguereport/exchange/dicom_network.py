@@ -32,7 +32,8 @@ class Connection:
 
     def deliver(self, objects: Sequence[Dataset], stored: Collection[str] = ()) -> Delivery:
         """Store those of a report's objects whose UIDs are not `stored` yet. The worst answer is the report's."""
-        answers = {one.SOPInstanceUID: self._store(one) for one in objects if one.SOPInstanceUID not in stored}
+        unsent = [dataset for dataset in objects if dataset.SOPInstanceUID not in stored]
+        answers = {dataset.SOPInstanceUID: self._store(dataset) for dataset in unsent}
         uids = (*stored, *(str(instance) for instance, answer in answers.items() if answer.state == "sent"))
         worst = max(answers.values(), key=_gravity, default=Delivery("sent"))
         return Delivery(worst.state, worst.cause, uids)

@@ -106,14 +106,14 @@ class Witness:
             if stated := self._stated_id(photo):
                 folders = clues.named_folders(photo, self.rows)
                 self.places[stated].add(tuple(name for name in folders if not date_in_path(name)))
-        self._numbers_recur = any(clues.is_small_number(one) and len(at) > 1 for one, at in self.places.items())
+        self._numbers_recur = any(clues.is_small_number(found) and len(at) > 1 for found, at in self.places.items())
 
     def on_all(self, photos: Sequence[PhotoFile]) -> list[Evidence]:
         """A word that stands with the ids of many patients only looks like a name: it is a habit, or a physician's."""
         gathered = [self._on(photo) for photo in photos]
         seen_with: dict[str, set[str]] = defaultdict(set)
         for evidence in gathered:
-            ids = {one for one in evidence.ids if re.search(r"\d", one) and not clues.is_short_number(one)}
+            ids = {found for found in evidence.ids if re.search(r"\d", found) and not clues.is_short_number(found)}
             for mention in evidence.mentions:
                 seen_with[mention.name] |= ids
         for evidence in gathered:

@@ -5,7 +5,7 @@ unidentified, with the cause and with suggestions.
 """
 
 import datetime
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
@@ -18,11 +18,10 @@ from tonguereport.intake.evidence import Evidence, Naming, Witness
 from tonguereport.intake.headers import Headers, joined
 from tonguereport.intake.names import could_mean
 from tonguereport.intake.roster import Entry, Roster, patient_at_visit
+from tonguereport.intake.suggestions import suggest
 from tonguereport.records import Filed, Filing, Match, Note, Patient, PhotoFile
 
 __all__ = ["Naming", "file_photos"]
-
-_MOST_SUGGESTIONS = 5
 
 
 class _ConflictError(Exception):
@@ -83,9 +82,9 @@ class _Clerk:
             if claim:
                 return self._filing(evidence, *claim)
         except _ConflictError as conflict:
-            return self._dated(evidence).doubted(conflict.note, self._suggestions(evidence, day))
+            return self._dated(evidence).doubted(conflict.note, suggest(evidence, self.rows, day))
         self._note_absence(evidence)
-        return replace(self._dated(evidence), suggestions=self._suggestions(evidence, day))
+        return replace(self._dated(evidence), suggestions=suggest(evidence, self.rows, day))
 
     def _claim(self, evidence: Evidence, day: datetime.date | None) -> tuple[str, Match, list[Entry]] | None:
         """The one id that the photo has, where it comes from, and that patient's rows for the day."""
@@ -153,27 +152,10 @@ class _Clerk:
             return Filing(evidence.dating.date, evidence.dating.source)
         return Filing(roster_date, "roster") if roster_date else Filing(evidence.photo.modified, "file_time")
 
-    def _suggestions(self, evidence: Evidence, day: datetime.date | None) -> tuple[str, ...]:
-        """Those for whom some evidence speaks. That day's patients come first, and then those with the most."""
-        weights: Counter[str] = Counter()
-        weights.update(dict.fromkeys(evidence.named, 3))
-        weights.update({one: 4 if source == "dicom" else 2 for one, source in evidence.ids.items()})
-        weights.update({entry.patient.id: 2 if fits == 1 else 1 for entry, fits in evidence.image_rows})
-        weights.update({*evidence.lookalikes, *evidence.numbers} - {*evidence.ids} - {*evidence.shots})
-        ranked = []
-        for one, weight in weights.items():
-            if rows := [entry for entry in self.rows.get(one, ()) if not entry.fault]:
-                born = rows[0].patient.birth_date in evidence.dating.births
-                today = any(not day or entry.visit_date in (None, day) for entry in rows)
-                ranked.append((not today, -weight - 2 * born, rows[0].line, one))
-            elif evidence.ids.get(one) == "dicom" and one not in self.rows:
-                ranked.append((False, -weight, 0, one))
-        return tuple(one for *_, one in sorted(ranked)[:_MOST_SUGGESTIONS])
-
     def _note_absence(self, evidence: Evidence) -> None:
         file = evidence.photo.file
         name = next((mention.name for mention in evidence.mentions if mention.ids), None)
-        lookalikes = [one for one in evidence.lookalikes if one not in (*evidence.shots, *tokens(file))]
+        lookalikes = [found for found in evidence.lookalikes if found not in (*evidence.shots, *tokens(file))]
         if lookalikes:
             self.notices.append(Note("notice.lookalike_id", {"file": file, "id": lookalikes[0]}))
         elif name and not evidence.ids:
@@ -193,7 +175,7 @@ def _check_names(evidence: Evidence, patient: Patient) -> None:
     """No name in the path may be someone else's."""
     name, physician = patient.name, folded(patient.physician or "")
     mentions = [(depth, mention) for depth, part in enumerate(evidence.names) for mention in part]
-    own = [one for _, one in mentions if patient.id in one.ids or (name and could_mean(one.name, name))]
+    own = [said for _, said in mentions if patient.id in said.ids or (name and could_mean(said.name, name))]
     for depth, mention in mentions:
         if mention in own or mention.name in patient.id or folded(mention.name) in physician:
             continue

@@ -43,7 +43,7 @@ class Headers:
 
     def _foreign(self, header: DicomHeader) -> str | None:
         """The clinic's issuer, if the header names another."""
-        return next((one for one in self._issuers if header.issuer and folded(one) != folded(header.issuer)), None)
+        return next((own for own in self._issuers if header.issuer and folded(own) != folded(header.issuer)), None)
 
     def _other_id(self, patient: Patient) -> Entry | None:
         """A row that has this very person under another id."""

@@ -45,7 +45,7 @@ _UPRIGHT = {
 def survey(path: Path, encoding: str | None = None) -> tuple[str, datetime.date | None, DicomHeader | None]:
     """A photo's hash, the date it was taken and its DICOM header, without decoding it."""
     content = _content_of(path)
-    with _reading(content) as sha256:
+    with _naming_faults(content) as sha256:
         if is_dicom(content):
             from tonguereport.intake.dicom import read_header
 
@@ -68,7 +68,7 @@ def require_photo(path: Path) -> Photo:
 
 def decode_photo(content: bytes, full_size: bool = False) -> Photo:
     """`full_size` keeps every pixel of a photo below 10,000 pixels a side, and halves a larger one."""
-    with _reading(content) as sha256:
+    with _naming_faults(content) as sha256:
         image = _picture(content)
         size = image.size
         shrink = 1 << max(0, (max(size) // (_FULL_SIDE if full_size else _WORKING_SIDE)).bit_length() - 1)
@@ -117,7 +117,7 @@ def _content_of(path: Path) -> bytes:
 
 
 @contextmanager
-def _reading(content: bytes) -> Iterator[str]:
+def _naming_faults(content: bytes) -> Iterator[str]:
     """Give the content's hash, and turn whatever goes wrong into its cause."""
     sha256 = hashlib.sha256(content).hexdigest()
     try:

@@ -3,9 +3,10 @@
 import datetime
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from tonguereport.common.errors import InputError
 from tonguereport.common.people import differ, folded, full_name, is_east_asian, normal_id
@@ -17,6 +18,7 @@ from tonguereport.records import Note, Patient
 
 FILE_NAMES = ("patients.csv", "patients.xlsx", "patients.xls")
 _NAME_FIELDS = ("name", "family_name", "given_name")
+_JOINED_FIELDS = ("physician", "notes", "encounter", "department", "complaint")
 _SEXES = dict.fromkeys(("f", "female", "woman", "女", "女性"), "female")
 _SEXES |= dict.fromkeys(("m", "male", "man", "男", "男性"), "male")
 _MEANT_AS_DATE = re.compile(r"\d([-/.])\d+\1\d|\d月|\d{5}")
@@ -67,21 +69,14 @@ def read_roster(path: Path, columns: Mapping[str, str] | None = None, encoding: 
 
 def patient_at_visit(person: Sequence[Entry], visit: Sequence[Entry]) -> Patient:
     """Who the patient is comes from all of their rows, and the rest from that visit's rows."""
-    everyone, today = [entry.patient for entry in person], [entry.patient for entry in visit]
-    return Patient(
-        everyone[0].id,
-        name=next((one.name for one in everyone if one.name), None),
-        sex=next((one.sex for one in everyone if one.sex), None),
-        birth_date=next((one.birth_date for one in everyone if one.birth_date), None),
-        age=next((one.age for one in today if one.age), None),
-        physician=_joined(one.physician for one in today),
-        notes=_joined(one.notes for one in today),
-        encounter=_joined(one.encounter for one in today),
-        department=_joined(one.department for one in today),
-        time=next((one.time for one in today if one.time), None),
-        complaint=_joined(one.complaint for one in today),
-        accession=next((one.accession for one in today if one.accession), None),
-    )
+
+    def said(rows: Sequence[Entry], field: str) -> list[Any]:
+        return list(dict.fromkeys(filter(None, (getattr(row.patient, field) for row in rows))))
+
+    details = {field: next(iter(said(person, field)), None) for field in ("name", "sex", "birth_date")}
+    details |= {field: next(iter(said(visit, field)), None) for field in ("age", "time", "accession")}
+    details |= {field: "; ".join(said(visit, field)) or None for field in _JOINED_FIELDS}
+    return Patient(person[0].patient.id, **details)
 
 
 def patients_by_visit(roster: Roster) -> list[tuple[datetime.date | None, Patient]]:
@@ -117,10 +112,6 @@ def _by_heading(columns: Mapping[str, str]) -> dict[str, str]:
             values = {"heading": heading, "field": str(field), "fields": ", ".join(HEADINGS)}
             raise InputError(Note("error.unknown_field", values))
     return pairs
-
-
-def _joined(texts: Iterable[str | None]) -> str | None:
-    return "; ".join(dict.fromkeys(filter(None, texts))) or None
 
 
 def _entry(row: Row, notices: list[Note]) -> Entry:

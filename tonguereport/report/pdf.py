@@ -75,7 +75,10 @@ class PdfPrinter:
 
         fonts = reduced_fonts(self._chinese) if self._chinese else {}
         self._assets = {f"font:{weight}": content for weight, content in fonts.items()}
-        faces = (f"@font-face {{ font-family: {FAMILY}; font-weight: {one}; src: url(font:{one}) }}" for one in fonts)
+        faces = (
+            f"@font-face {{ font-family: {FAMILY}; font-weight: {weight}; src: url(font:{weight}) }}"
+            for weight in fonts
+        )
         self._fonts = FontConfiguration()
         self._style = self._weasyprint.CSS(
             string=self._stylesheet + "".join(faces), font_config=self._fonts, url_fetcher=self._fetcher
