@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import PurePosixPath
 
 from tonguereport.common.people import EAST_ASIAN, normal_id
@@ -46,21 +47,22 @@ class IdIndex:
             self._by_fold[patient_id.casefold()].append(patient_id)
             self._by_likeness[likeness(patient_id)].append(patient_id)
         self._shapes = {shape(patient_id) for patient_id in self._by_fold} - {None}
+        self.in_part, self.strangers_in = cache(self._in_part), cache(self._strangers_in)
 
-    def in_part(self, part: str) -> list[str]:
+    def _in_part(self, part: str) -> tuple[str, ...]:
         """The ids that are the whole name, or stand in it unmistakably. Case matters only between twins."""
         pieces = [part, *_pieces(part), *(number for number in _numbers(part) if _is_long(number, part))]
-        return list(dict.fromkeys(patient_id for piece in pieces for patient_id in self._fits(piece)))
+        return tuple(dict.fromkeys(patient_id for piece in pieces for patient_id in self._fits(piece)))
 
     def numbers_in(self, part: str) -> list[str]:
         """The ids that stand in the name as a number, which may as well be a count or a date."""
         return [token for token in _TOKEN.findall(part) if token.isdigit() and token in self._by_fold]
 
-    def strangers_in(self, part: str) -> list[str]:
+    def _strangers_in(self, part: str) -> tuple[str, ...]:
         """Words that are built like the roster's ids but have no row: P009 among P001 and P002."""
         known = " ".join(self.in_part(part)).casefold()
         words = _TOKEN.findall(without_dates(part))
-        return [word for word in words if shape(word) in self._shapes and word.casefold() not in known]
+        return tuple(word for word in words if shape(word) in self._shapes and word.casefold() not in known)
 
     def lookalikes(self, parts: Sequence[str]) -> list[str]:
         """Ids that would fit but for leading zeros or case."""

@@ -14,7 +14,7 @@ from tonguereport.common.people import normal_id
 from tonguereport.intake import clues
 from tonguereport.intake.dates import date_in_path
 from tonguereport.intake.dating import Calendar, Dating
-from tonguereport.intake.names import Mention, NameIndex
+from tonguereport.intake.names import Mention
 from tonguereport.intake.roster import Entry, Roster
 from tonguereport.records import Match, Note, PhotoFile
 
@@ -91,8 +91,7 @@ class Witness:
             for fits in files.named_by(entry.image) if entry.image else ():
                 for file in fits:
                     self._image_rows[file].append((entry, len(fits)))
-        self._ids = clues.IdIndex(self.rows)
-        self.names = NameIndex(entry.patient for entry in roster.entries)
+        self._ids, self.names = roster.ids, roster.names
         # The photo folder itself may be one patient's, as may the unknown one that an upload came from.
         top_names = [name for name in self.names.mentions(self._folder_name) if name.ids or not name.name.isascii()]
         self._top_names = [name for name in top_names if name.ids and not name.name.isascii()]
@@ -126,7 +125,7 @@ class Witness:
     def _on(self, photo: PhotoFile) -> Evidence:
         parts = clues.path_parts(photo.file)
         evidence = Evidence(photo, image_rows=self._image_rows.get(photo.file, []))
-        evidence.names = [self.names.mentions(part) for part in parts]
+        evidence.names = [list(self.names.mentions(part)) for part in parts]
         evidence.names[0] += self._top_names
         header = photo.dicom.patient if photo.dicom else None
         stated = self._stated_id(photo)

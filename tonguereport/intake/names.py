@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -66,6 +67,7 @@ class NameIndex:
 
     def __init__(self, patients: Iterable[Patient]) -> None:
         self._ids: dict[str, dict[str, None]] = defaultdict(dict)
+        self.mentions = cache(self._mentions)
         self._staff: set[str] = set()
         self._latin_words: set[str] = set()
         for patient in patients:
@@ -76,11 +78,11 @@ class NameIndex:
             for text in filter(None, (patient.physician, patient.department)):
                 self._staff |= {folded(text), CHINESE_WORDS.sub("", folded(text))}
 
-    def mentions(self, part: str) -> list[Mention]:
+    def _mentions(self, part: str) -> tuple[Mention, ...]:
         """Each name of the roster in a folder's or file's name, and whatever else looks like a person's name."""
         part = _SPACED_NAME.sub(r"\1\2", _TITLED.sub(" ", part))
         chinese = [mention for run in _EAST_ASIAN_RUN.findall(part) for mention in self._in_run(run)]
-        return [*chinese, *self._in_words(re.findall(rf"[^\W\d_{EAST_ASIAN}]+", part))]
+        return (*chinese, *self._in_words(re.findall(rf"[^\W\d_{EAST_ASIAN}]+", part)))
 
     def is_staff(self, name: str) -> bool:
         return folded(name) in self._staff or bool(_TITLED.fullmatch(name))

@@ -5,13 +5,16 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from tonguereport.common.errors import InputError
 from tonguereport.common.people import differ, folded, full_name, is_east_asian, normal_id
+from tonguereport.intake.clues import IdIndex
 from tonguereport.intake.dates import parse_date, parse_time
 from tonguereport.intake.garbling import is_misread, is_misread_prose
+from tonguereport.intake.names import NameIndex
 from tonguereport.intake.roster_columns import HEADINGS
 from tonguereport.intake.tables import Row, is_placeholder, read_table
 from tonguereport.records import Note, Patient
@@ -38,6 +41,15 @@ class Entry:
 class Roster:
     entries: tuple[Entry, ...] = ()
     notices: tuple[Note, ...] = ()
+
+    # A watched folder is filed anew for each photo that arrives, so the indexes and what they found are kept.
+    @cached_property
+    def ids(self) -> IdIndex:
+        return IdIndex(dict.fromkeys(entry.patient.id for entry in self.entries))
+
+    @cached_property
+    def names(self) -> NameIndex:
+        return NameIndex(entry.patient for entry in self.entries)
 
 
 def find_roster(folder: Path) -> Path | None:
