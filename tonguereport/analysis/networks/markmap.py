@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from tonguereport.analysis.networks.classifier import MOST_COUNTED, Classifier, Impression, Scores
-from tonguereport.analysis.networks.convnext import WIDTHS, ChannelNorm, encoder
+from tonguereport.analysis.networks.convnext import WIDTHS, ChannelNorm, encode, encoder
 from tonguereport.analysis.networks.layers import Standardise, doubled
 
 STRIDE = 8
@@ -36,10 +36,9 @@ class MarkMap(Classifier):
         nn.init.zeros_(self.underside.weight)
         nn.init.constant_(self.underside.bias, -3)
 
-    def look(self, images: Tensor) -> tuple[dict[str, Tensor], Impression]:
-        features, stages = self.standardise(images), {}
-        for number, stage in enumerate(self.encoder, 1):
-            features = stages[f"stage{number}"] = stage(features)
+    def look(self, images: Tensor, says: Tensor | None = None) -> tuple[dict[str, Tensor], Impression]:
+        outputs = encode(self.encoder, self.standardise(images), says)
+        stages = {f"stage{number}": output for number, output in enumerate(outputs, 1)}
         levels = [norm(level) for norm, level in zip(self.norms, list(stages.values())[1:], strict=True)]
         cues = [functional.gelu(cue(level)) for cue, level in zip(self.cues, levels[1:], strict=True)]
         pooled = torch.cat([part for cue in cues for part in (2 * cue.mean((2, 3)), cue.amax((2, 3)) / 2)], 1)

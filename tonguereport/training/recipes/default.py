@@ -14,6 +14,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits as entropy
 from tonguereport.analysis.crops import INPUT_SIZE, INSET, Preprocessing
 from tonguereport.analysis.device import colour_planes
 from tonguereport.analysis.networks.classifier import MOST_COUNTED
+from tonguereport.analysis.networks.convnext import BLOCKS
 from tonguereport.analysis.networks.markmap import STRIDE, MarkMap
 from tonguereport.training.data.course import Course
 from tonguereport.training.data.example import Example
@@ -23,14 +24,18 @@ from tonguereport.training.recipes.undersides import draw_scene
 
 PREPROCESSING = Preprocessing("straight", margin=1.42)
 IMAGENET_START = "convnext_atto.d2_in1k"
-STEPS = 4500
-THRESHOLD = 0.5
+# Twice as many steps learn the labels' errors by heart.
+STEPS = 2600
+# A little below even odds, since on a new camera the model misses marks more often than it invents them.
+THRESHOLD = 0.45
 UNKNOWN = -1
 _BATCH, _SHARD = 16, 8
 _ENCODER_RATE, _HEAD_RATE, _FINE_TUNING = 2e-4, 2e-3, 0.3
 # A group of photos is drawn in proportion to this power of its size, and more often if it has the places of marks.
 _EVENING, _PLACED = 0.7, 1.7
 _SCENE_SHARE = 0.06
+# Stochastic depth: each block's chance of being left out for a photo.
+_SKIPPED = np.linspace(0, 0.2, BLOCKS)
 # A mark's Gaussian falls to a ninth at its ends.
 _SPREAD = 0.24
 # From the map's soft maximum to log-odds, for a map that is true to its Gaussians.
@@ -92,8 +97,8 @@ def ladder_loss(at_least: Tensor, marked: Tensor, counts: Tensor) -> Tensor:
 
 
 def loss_of(network: MarkMap, batch: Sequence[Tensor], teach_undersides: bool) -> Tensor:
-    pictures, heat, map_weight, marked, counts, severe, underside = batch
-    stages, impression = network.look(colour_planes(pictures))
+    pictures, heat, map_weight, marked, counts, severe, underside, says = batch
+    stages, impression = network.look(colour_planes(pictures), says)
     assert impression.underside is not None
     features = stages["marks"]
     log_odds = _SLOPE * network.head(features, pictures[..., 3]).marked + _OFFSET
@@ -101,14 +106,18 @@ def loss_of(network: MarkMap, batch: Sequence[Tensor], teach_undersides: bool) -
     places = (entropy(network.mark_map(features), heat, reduction="none").sum((1, 2)) * map_weight).mean()
     grade = entropy(impression.severe, (severe == 1).float(), (severe != UNKNOWN).float())
     view = entropy(impression.underside, underside) * teach_undersides
-    return finding + 0.08 * places + 1.5 * ladder_loss(impression.at_least, marked, counts) + 0.3 * grade + 0.5 * view
+    return finding + 0.06 * places + 1.5 * ladder_loss(impression.at_least, marked, counts) + 0.3 * grade + 0.5 * view
 
 
 def recipe(network: MarkMap, course: Course, steps: int | None, fine_tuning: bool) -> Recipe:
     steps = steps or (fine_tuning_steps(len(course.examples), _BATCH) if fine_tuning else STEPS)
     chances, teach_undersides = chances_of(course.examples), any(course.undersides)
 
-    def draw(random: Generator) -> Draw:
+    def draw(random: Generator) -> tuple[np.ndarray | float, ...]:
+        # Drawn here, since shards that shared torch's generator would race for it.
+        return *draw_picture(random), (random.random(BLOCKS) >= _SKIPPED) / (1 - _SKIPPED)
+
+    def draw_picture(random: Generator) -> Draw:
         if teach_undersides and random.random() < _SCENE_SHARE:
             pixels, underside = draw_scene(course, random)
             picture = np.dstack([pixels, np.ones(_SIZE, np.uint8)])
@@ -117,7 +126,7 @@ def recipe(network: MarkMap, course: Course, steps: int | None, fine_tuning: boo
         return draw_tongue(course.examples[index], course.crops[index], course.marks[index], random)
 
     # Halfway between its start and its end, a fine-tuned network has learnt most and forgotten little.
-    averaged = {1, steps} if fine_tuning else {-(-steps * fiftieths // 50) for fiftieths in range(30, 51)}
+    averaged = {1, steps} if fine_tuning else {-(-steps * fiftieths // 50) for fiftieths in range(25, 51)}
     return Recipe(
         network,
         _optimiser(network, _FINE_TUNING if fine_tuning else 1),
