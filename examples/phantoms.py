@@ -10,7 +10,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 
 WIDTH, HEIGHT = 720, 800
 _Y, _X = np.mgrid[:HEIGHT, :WIDTH].astype(np.float32)
@@ -29,9 +29,9 @@ class Phantom:
     mask: np.ndarray
     marks: list[tuple[int, int]]
 
-    def save(self, path):
+    def save(self, path, **options):
         Path(path).parent.mkdir(parents=True, exist_ok=True)
-        Image.fromarray(self.pixels).save(path, quality=88)
+        Image.fromarray(self.pixels).save(path, quality=88, **options)
 
 
 def _blur(values, sigma):
@@ -130,8 +130,11 @@ def draw_day(folder):
         "S005.jpg": draw_phantom(5, tongue=False),
         "IMG_0042.jpg": draw_phantom(6, (-60, 48, 72)),
     }
+    # The others get their date from the roster.
+    dated = Image.Exif()
+    dated.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = "2027:01:02 09:30:00"
     for name, phantom in photos.items():
-        phantom.save(folder / name)
+        phantom.save(folder / name, exif=dated if name.startswith("IMG") else b"")
     with open(folder / "patients.csv", "w", newline="", encoding="utf-8") as file:
         roster = csv.writer(file, lineterminator="\n")
         roster.writerow(["patient_id", "name", "sex", "age", "physician", "visit_date", "notes"])
