@@ -60,9 +60,9 @@ def coarsen(pixels: np.ndarray, random: Generator, chance: float, smallest: floa
 
 
 def relight(pixels: np.ndarray, random: Generator) -> np.ndarray:
-    """The differences between clinics' lamps and cameras."""
-    pixels = recolour(shade(pixels, random, random.uniform(0, 0.12)), random, random.uniform(0, 0.6))
-    if random.random() < 0.12:
-        haze = random.uniform(0, 0.35)
+    """The differences between clinics' lamps and cameras. Stronger changes hide faint marks."""
+    pixels = recolour(shade(pixels, random, random.uniform(0, 0.05)), random, random.uniform(0, 0.3))
+    if random.random() < 0.08:
+        haze = random.uniform(0, 0.3)
         pixels = cv2.convertScaleAbs(pixels, alpha=1 - haze, beta=haze * random.uniform(130, 255))
-    return degrade(coarsen(pixels, random, 0.15, 0.55), random, 0.2)
+    return degrade(coarsen(pixels, random, 0.05, 0.6), random, 0.08)

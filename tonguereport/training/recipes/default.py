@@ -25,17 +25,17 @@ from tonguereport.training.recipes.undersides import draw_scene
 PREPROCESSING = Preprocessing("straight", margin=1.42)
 IMAGENET_START = "convnext_atto.d2_in1k"
 # Twice as many steps learn the labels' errors by heart.
-STEPS = 2600
+STEPS = 2200
 # A little below even odds, since on a new camera the model misses marks more often than it invents them.
 THRESHOLD = 0.45
 UNKNOWN = -1
 _BATCH, _SHARD = 16, 8
-_ENCODER_RATE, _HEAD_RATE, _FINE_TUNING = 2e-4, 2e-3, 0.3
+_ENCODER_RATE, _HEAD_RATE, _FINE_TUNING = 1.5e-4, 2e-3, 0.3
 # A group of photos is drawn in proportion to this power of its size, and more often if it has the places of marks.
-_EVENING, _PLACED = 0.7, 1.7
-_SCENE_SHARE = 0.06
+_EVENING, _PLACED = 0.85, 1.7
+_SCENE_SHARE = 0.05
 # Stochastic depth: each block's chance of being left out for a photo.
-_SKIPPED = np.linspace(0, 0.2, BLOCKS)
+_SKIPPED = np.linspace(0, 0.1, BLOCKS)
 # A mark's Gaussian falls to a ninth at its ends.
 _SPREAD = 0.24
 # From the map's soft maximum to log-odds, for a map that is true to its Gaussians.
@@ -72,10 +72,10 @@ def chances_of(examples: Sequence[Example]) -> np.ndarray:
 
 
 def draw_tongue(example: Example, layers: np.ndarray, marks: np.ndarray, random: Generator) -> Draw:
-    zoom = augment.log_uniform(random, 0.9, 1.1)
-    scale = zoom * np.exp(random.normal(0, 0.035, 2)) * (random.choice([-1, 1]), 1)
+    zoom = augment.log_uniform(random, 0.93, 1.07)
+    scale = zoom * np.exp(random.normal(0, 0.025, 2)) * (random.choice([-1, 1]), 1)
     middle = np.full(2, (INPUT_SIZE - 1) / 2)
-    matrix = augment.placement(middle + INSET, middle + random.uniform(-8, 8, 2), scale, random.normal(0, 7))
+    matrix = augment.placement(middle + INSET, middle + random.uniform(-6, 6, 2), scale, random.normal(0, 6))
     moved = cv2.warpAffine(layers, matrix, _SIZE, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
     pixels = augment.relight(cv2.cvtColor(moved, cv2.COLOR_RGBA2RGB), random)
     return Draw(
@@ -106,7 +106,7 @@ def loss_of(network: MarkMap, batch: Sequence[Tensor], teach_undersides: bool) -
     places = (entropy(network.mark_map(features), heat, reduction="none").sum((1, 2)) * map_weight).mean()
     grade = entropy(impression.severe, (severe == 1).float(), (severe != UNKNOWN).float())
     view = entropy(impression.underside, underside) * teach_undersides
-    return finding + 0.06 * places + 1.5 * ladder_loss(impression.at_least, marked, counts) + 0.3 * grade + 0.5 * view
+    return finding + 0.05 * places + 1.5 * ladder_loss(impression.at_least, marked, counts) + 0.3 * grade + 0.5 * view
 
 
 def recipe(network: MarkMap, course: Course, steps: int | None, fine_tuning: bool) -> Recipe:
@@ -143,9 +143,9 @@ def recipe(network: MarkMap, course: Course, steps: int | None, fine_tuning: boo
 
 def _optimiser(network: MarkMap, pace: float) -> torch.optim.Optimizer:
     """Slow for the pretrained encoder, and fast for the new layers above it."""
-    # On a processor, the gradients of the 7 x 7 kernels would take as long as all the rest.
+    # On a processor, the gradients of the first stage's 7 x 7 kernels would take a third of the time.
     for name, parameter in network.named_parameters():
-        parameter.requires_grad_(".spatial." not in name)
+        parameter.requires_grad_(not (name.startswith("encoder.0.") and ".spatial." in name))
     learning = [(name, parameter) for name, parameter in network.named_parameters() if parameter.requires_grad]
     groups = [
         {
