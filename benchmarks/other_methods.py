@@ -54,7 +54,7 @@ class Border:
 def best_threshold(scores, labels):
     """The best accuracy, and the threshold that gives it, midway between two scores."""
     values = np.unique([*scores, scores.max() + 1])
-    return max((np.mean((scores >= one) == labels), one) for one in (values[1:] + values[:-1]) / 2)
+    return max((np.mean((scores >= cut) == labels), cut) for cut in (values[1:] + values[:-1]) / 2)
 
 
 class TwoThresholds:

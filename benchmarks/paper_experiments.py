@@ -63,7 +63,7 @@ def network_scores(options, parts):
     job = Job.of(options, progress_bars(english))
     model = job.train_classifier(parts)
     results = (result for _, result in assess_examples(model, parts.test, job.device, silent))
-    scores = [one.probability - model.calibration.threshold if one.finding else None for one in results]
+    scores = [result.probability - model.calibration.threshold if result.finding else None for result in results]
     options.remove_checkpoints()
     return scores
 
@@ -81,10 +81,13 @@ def method_scorer(kind, examples, device):
     def scores(_, parts):
         method, features = described()
         learning, test = (
-            [one for one in part if one in features] for part in (parts.fitting + parts.calibration, parts.test)
+            [example for example in part if example in features]
+            for part in (parts.fitting + parts.calibration, parts.test)
         )
-        labels = np.array([one.label for one in learning])
-        found = method.score([features[one] for one in learning], labels, [features[one] for one in test])
+        labels = np.array([example.label for example in learning])
+        found = method.score(
+            [features[example] for example in learning], labels, [features[example] for example in test]
+        )
         return list(map(dict(zip(test, found.tolist(), strict=True)).get, parts.test))
 
     return scores
@@ -94,7 +97,7 @@ def labelled(parts, scores):
     """Labels and scores. A photo without a score counts as the worst possible error."""
     labels = np.array([example.label for example in parts.test])
     return labels, np.array(
-        [(-1e9 if label else 1e9) if one is None else one for label, one in zip(labels, scores, strict=True)]
+        [(-1e9 if label else 1e9) if score is None else score for label, score in zip(labels, scores, strict=True)]
     )
 
 

@@ -62,7 +62,9 @@ def placed_boxes(results, masks, random):
 
 def check_smoothing(analyser, pictures, masks, results):
     for name, boxes in placed_boxes(results, masks, np.random.default_rng(0)).items():
-        changed = (smoothed(*parts, one.tongue.box[2]) for *parts, one in zip(pictures, boxes, results, strict=True))
+        changed = (
+            smoothed(*parts, result.tongue.box[2]) for *parts, result in zip(pictures, boxes, results, strict=True)
+        )
         pairs = zip(results, assess(analyser, changed), strict=True)
         falls = (before.probability - after.probability for before, after in pairs if after.finding)
         print(f"  smoothing {name} boxes: probability falls by {mean(falls)}")
@@ -70,7 +72,9 @@ def check_smoothing(analyser, pictures, masks, results):
 
 def check_random_weights(analyser, pictures, results):
     outlined = zip(pictures, results, strict=True)
-    crops = [crop_tongue(pixels, np.array(one.tongue.outline), analyser.preprocessing) for pixels, one in outlined]
+    crops = [
+        crop_tongue(pixels, np.array(result.tongue.outline), analyser.preprocessing) for pixels, result in outlined
+    ]
 
     def hottest_places():
         for crop in crops:
@@ -98,7 +102,9 @@ def main(labels, count=100):
     for name in ("default", "paper"):
         print(name, flush=True)
         analyser = analyser_of(name)
-        found = (one for one in zip(photos, references, assess(analyser, photos), strict=True) if one[2].regions)
+        found = (
+            result for result in zip(photos, references, assess(analyser, photos), strict=True) if result[2].regions
+        )
         pictures, masks, results = zip(*found, strict=True)
         check_smoothing(analyser, pictures, masks, results)
         check_random_weights(analyser, pictures, results)

@@ -50,8 +50,8 @@ def find_tongues(network: Segmenter, photos: Sequence[np.ndarray], device: torch
         cuts = [window.cut(photos[index], (INPUT_SIZE, INPUT_SIZE)) for index, window in looks]
         maps = _look(network, cuts, device)
         closer = []
-        for (index, window), one in zip(looks, maps, strict=True):
-            for candidate in _trace(one, window, 1 if done else _MOST_CANDIDATES):
+        for (index, window), own_maps in zip(looks, maps, strict=True):
+            for candidate in _trace(own_maps, window, 1 if done else _MOST_CANDIDATES):
                 close_up = candidate.box.grown(_CLOSE_UP_MARGIN).within(Window.whole(photos[index]))
                 if _overlap(close_up, window) < _SETTLED:
                     closer.append((index, close_up))
@@ -59,7 +59,7 @@ def find_tongues(network: Segmenter, photos: Sequence[np.ndarray], device: torch
                     found[index].append(candidate)
         looks = closer
     return [
-        [_righted(network, photo, one, device) for one in _distinct(tongues)]
+        [_righted(network, photo, tongue, device) for tongue in _distinct(tongues)]
         for photo, tongues in zip(photos, found, strict=True)
     ]
 
@@ -103,7 +103,7 @@ def _overlap(first: Window, second: Window) -> float:
 
 def _distinct(tongues: list[Candidate]) -> list[Candidate]:
     kept: list[Candidate] = []
-    for candidate in sorted(tongues, key=lambda one: -one.box.area):
+    for candidate in sorted(tongues, key=lambda tongue: -tongue.box.area):
         if all(candidate.box.within(other.box).area < candidate.box.area / 2 for other in kept):
             kept.append(candidate)
     return kept

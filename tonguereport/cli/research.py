@@ -131,10 +131,10 @@ def evaluate(**given: Any) -> None:
         from tonguereport.training.evaluation import job as evaluation
 
     _say_which_device(given)
-    for one in evaluation.evaluate(**_given(given), progress=common.progress_bars(english)):
-        echo(f"{one.model.name}, on {one.metrics['n']} photos, with 95% intervals:")
-        _print_figures(one.metrics)
-        if seen := one.metrics["trained_on"]:
+    for measured in evaluation.evaluate(**_given(given), progress=common.progress_bars(english)):
+        echo(f"{measured.model.name}, on {measured.metrics['n']} photos, with 95% intervals:")
+        _print_figures(measured.metrics)
+        if seen := measured.metrics["trained_on"]:
             echo(f"  Warning: it was trained on {seen} of these photos, so these figures are too good.")
     echo(f"Report: {given['out'] / 'report.html'}")
 

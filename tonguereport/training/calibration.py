@@ -117,7 +117,7 @@ def _mark_chances(positives: Sequence[Sample], heat_scale: float) -> tuple[float
 
 def _severe_threshold(positives: Sequence[Sample]) -> float:
     """With too few photos of a grade to place it better, the threshold stays at the network's own even odds."""
-    graded = [(one.severe, one.example.grade == "severe") for one in positives if one.example.grade]
+    graded = [(sample.severe, sample.example.grade == "severe") for sample in positives if sample.example.grade]
     if min(sum(severe == which for _, severe in graded) for which in (False, True)) < _FEWEST_PER_GRADE:
         return 0.0
     fit = LogisticRegression().fit([[score] for score, _ in graded], [severe for _, severe in graded])

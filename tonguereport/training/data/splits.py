@@ -32,8 +32,10 @@ def given_split(examples: Sequence[Example]) -> Division:
     """The photos to learn from, and those that the data set itself keeps for testing."""
     learning = [example for example in examples if example.split in ("train", None)]
     test = [example for example in examples if example.split not in ("train", None)]
-    tested = {likeness(one.patient_id) for one in test if one.patient_id}
-    if shared := {one.patient_id for one in learning if one.patient_id and likeness(one.patient_id) in tested}:
+    tested = {likeness(example.patient_id) for example in test if example.patient_id}
+    if shared := {
+        example.patient_id for example in learning if example.patient_id and likeness(example.patient_id) in tested
+    }:
         raise InputError(f"These patients are both in the train split and outside it: {', '.join(sorted(shared))}.")
     return learning, test
 
@@ -62,12 +64,12 @@ class _Patients:
     def __init__(self, examples: Sequence[Example], seed: int, seen: Collection[str]) -> None:
         self._seed, self._of, seen = seed, _likely_patients(examples), set(seen)
         self._unlabelled = [example for example in given_split(examples)[0] if example.label is None]
-        self._met = {self._of[one] for one in examples if one.sha256[:SHORT_HASH] in seen}
+        self._met = {self._of[example] for example in examples if example.sha256[:SHORT_HASH] in seen}
 
     def require_enough(self, examples: Sequence[Example]) -> None:
         for label, name in ((True, "tooth-marked"), (False, "unmarked")):
             needs = f"Training needs {name} photos of at least {_FEWEST_PER_CLASS} patients"
-            if (photos := sum(one.label == label for one in examples)) < _FEWEST_PER_CLASS:
+            if (photos := sum(example.label == label for example in examples)) < _FEWEST_PER_CLASS:
                 raise InputError(f"{needs}, and has {photos} such photos to learn from. Copies count once.")
             if (count := self._count(examples, label)) < _FEWEST_PER_CLASS:
                 raise InputError(f"{needs}. Going by their patient_id or their names, the {photos} are of {count}.")
@@ -86,19 +88,19 @@ class _Patients:
             pool = list(examples)
         _, held = next(self.folds(pool, max(3, one_in * len(pool) // len(examples))))
         apart = set(held)
-        return [one for one in examples if one not in apart], held
+        return [example for example in examples if example not in apart], held
 
     def folds(self, examples: Sequence[Example], count: int) -> Iterator[Division]:
-        labels, patients = [one.label for one in examples], [self._of[one] for one in examples]
+        labels, patients = [example.label for example in examples], [self._of[example] for example in examples]
         splitter = StratifiedGroupKFold(count, shuffle=True, random_state=self._seed)
         for kept, held in splitter.split(labels, labels, patients):
             yield [examples[index] for index in kept], [examples[index] for index in held]
 
     def _strangers(self, examples: Sequence[Example]) -> list[Example]:
-        return [one for one in examples if self._of[one] not in self._met]
+        return [example for example in examples if self._of[example] not in self._met]
 
     def _count(self, examples: Sequence[Example], label: bool) -> int:
-        return len({self._of[one] for one in examples if one.label == label})
+        return len({self._of[example] for example in examples if example.label == label})
 
 
 def _likely_patients(examples: Sequence[Example]) -> dict[Example, str]:
@@ -106,17 +108,17 @@ def _likely_patients(examples: Sequence[Example]) -> dict[Example, str]:
 
     A wrong guess only keeps a few strangers together. A photo that shares nothing goes by its hash.
     """
-    rarer_class = min(Counter(one.label for one in _labelled(examples)).values(), default=0)
+    rarer_class = min(Counter(example.label for example in _labelled(examples)).values(), default=0)
     few = max(_FEWEST_PER_CLASS - 1, rarer_class // _FEWEST_PER_CLASS)
-    photos_under = Counter(start for one in examples for start in _beginnings(one))
+    photos_under = Counter(start for example in examples for start in _beginnings(example))
 
     def name_of(example: Example) -> str:
         narrow = (start[-1] for start in _beginnings(example) if photos_under[start] <= few)
         return likeness(example.patient_id or next(narrow, ""))
 
-    names = {one: name_of(one) for one in examples}
+    names = {example: name_of(example) for example in examples}
     photos_of = Counter(names.values())
-    return {one: name if name and photos_of[name] > 1 else one.sha256 for one, name in names.items()}
+    return {example: name if name and photos_of[name] > 1 else example.sha256 for example, name in names.items()}
 
 
 def _beginnings(example: Example) -> Iterator[tuple[str, ...]]:

@@ -84,9 +84,13 @@ def evaluate(
         },
     )
     write_whole(out / "report.html", page.encode())
-    rows = [{"model": one.model.name} | outcome.as_row() for one in evaluations for outcome in one.outcomes]
+    rows = [
+        {"model": evaluation.model.name} | outcome.as_row()
+        for evaluation in evaluations
+        for outcome in evaluation.outcomes
+    ]
     write_whole(out / "predictions.csv", to_csv(list(rows[0]), rows))
-    metrics = evaluations[0].metrics | {"models": [one.metrics for one in evaluations]}
+    metrics = evaluations[0].metrics | {"models": [evaluation.metrics for evaluation in evaluations]}
     write_whole(out / "metrics.json", json.dumps(metrics, indent=1).encode())
     return evaluations
 
@@ -100,7 +104,10 @@ def _evaluate(model: Model, examples: Sequence[Example], device: torch.device, p
             worst = heapq.nlargest(_WORST_SHOWN, [*worst, (outcome, result)], lambda error: _confidence(error[0]))
     info, seen = model.info(), set(model.description.training_photos)
     tally: Counter[tuple[bool | None, str | None]] = Counter((outcome.label, outcome.finding) for outcome in outcomes)
-    findings, sources = ("tooth_marked", "not_tooth_marked", None), dict.fromkeys(one.source for one in outcomes)
+    findings, sources = (
+        ("tooth_marked", "not_tooth_marked", None),
+        dict.fromkeys(outcome.source for outcome in outcomes),
+    )
     metrics = {
         "model": model_entry(info),
         "trained_on": sum(example.sha256[:SHORT_HASH] in seen for example in examples),
@@ -111,7 +118,9 @@ def _evaluate(model: Model, examples: Sequence[Example], device: torch.device, p
         },
     }
     if len(sources) > 1:
-        metrics["sources"] = {name: measure([one for one in outcomes if one.source == name]) for name in sources}
+        metrics["sources"] = {
+            name: measure([outcome for outcome in outcomes if outcome.source == name]) for name in sources
+        }
     shown = [(outcome, result.exhibit.picture, draw_figures(result)) for outcome, result in worst if result.exhibit]
     return Evaluation(info, outcomes, metrics, shown)
 
@@ -125,13 +134,15 @@ def _curves(evaluations: Sequence[Evaluation]) -> bytes:
     roc, calibration = figure.subplots(1, 2)
     roc.set(title="ROC", xlabel="1 - specificity", ylabel="Recall")
     calibration.set(title="Calibration", xlabel="Probability given", ylabel="Share labelled tooth-marked")
-    for one in evaluations:
-        if one.metrics["auc"] is not None:
+    for evaluation in evaluations:
+        if evaluation.metrics["auc"] is not None:
             scored = [
-                (photo.label, photo.probability) for photo in one.outcomes if photo.finding and photo.label is not None
+                (photo.label, photo.probability)
+                for photo in evaluation.outcomes
+                if photo.finding and photo.label is not None
             ]
             labels, probabilities = zip(*scored, strict=True)
-            roc.plot(*roc_curve(labels, probabilities)[:2], label=one.model.name.replace("$", r"\$"))
+            roc.plot(*roc_curve(labels, probabilities)[:2], label=evaluation.model.name.replace("$", r"\$"))
             calibration.plot(*calibration_curve(labels, probabilities, n_bins=10)[::-1], "o-")
             roc.legend(loc="lower right")
     for axes in (roc, calibration):
