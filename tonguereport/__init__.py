@@ -14,7 +14,7 @@ from tonguereport.common.options import Options
 if TYPE_CHECKING:
     from tonguereport.clinic.pipeline import Result, run
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Options", "Result", "TongueReportError", "__version__", "run"]
 
 
