@@ -112,6 +112,7 @@ def test_erase_leaves_no_trace_and_the_photos_stay_out(clinic):
 
     output = archive("erase", "--patient", patient, input="y\n")
     assert all(words in output for words in ("third.jpg", f"reports-2027-01-02/{patient}_", "export"))
+    assert "(Qiu.jpg), which may be this patient's" in output
     assert not holds("archive", patient, patient.encode().hex(), "private remark")
     assert photo not in contents("archive").values() and "intact" in archive("verify")
     assert [event.action for event in upkeep.audit_log(clinic)][:2] == ["erased", "exported"]

@@ -149,3 +149,32 @@ def test_awkward_ids_get_safe_distinct_names_and_stay_text_in_excel(quick):
     table = list(csv.DictReader(Path("reports/results.csv").read_text(encoding="utf-8-sig").splitlines()))
     assert [row["patient_id"] for row in table] == ["../x", "CON", "ab", "AB", "'=1+1", "'0012", "长" * 200]
     assert table[0]["patient_name"] == "'@0"
+
+
+def test_without_an_archive_todays_bearer_of_an_id_gets_no_earlier_photo(quick):
+    shot("in/2026-12-01/1.jpg", taken=None)
+    roster("1,Wangfang,")
+    cli(*PLAIN_RUN)
+    earlier = report_path("2026-12-01/1.jpg")
+    shot("in/2027-01-02/1.jpg", taken=None)
+    roster("1,Liwei,")
+    for _ in range(2):
+        assert "another name" in cli(*PLAIN_RUN, expect=3)
+        assert [entry["patient_name"] for entry in results().values()] == [None, "Liwei"]
+        assert "Wangfang" in earlier.read_text("utf-8") and not holds(earlier.parent, "Liwei")
+    roster("1,Liwei,2026-12-01", "1,Liwei,2027-01-02", columns="patient_id,name,visit_date")
+    cli(*PLAIN_RUN)
+    assert "Liwei" in earlier.read_text("utf-8")
+    roster("1,Li Wen,")
+    cli(*PLAIN_RUN)
+    assert [entry["patient_name"] for entry in results().values()] == ["Li Wen"] * 2
+
+
+def test_without_an_archive_a_signed_report_is_not_listed_under_another_name(quick):
+    shot("in/P1.jpg")
+    roster("P1,Wangfang,")
+    cli(*RUN)
+    archive("review", decide("P1.jpg"))
+    roster("P1,Liwei,")
+    assert "signed report" in cli(*PLAIN_RUN, expect=3)
+    assert results()["P1.jpg"]["patient_name"] is None and not holds("reports/reports-2027-01-02", "Liwei")

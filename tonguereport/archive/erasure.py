@@ -64,6 +64,9 @@ def erase(store: Store, patient_id: str | None, captures: Collection[Capture], b
     for key in store.column(f"SELECT visit FROM visits WHERE signature {_IN}", as_json(doomed["signature"])):
         visits.put_in_force(store, key, None)
     visits.mark_outdated(store, *store.column(f"SELECT visit FROM reports WHERE id {_IN}", as_json(doomed["report"])))
+    for photo, file in _naming(store, doomed["patient_id"], "suggestions").items():
+        if photo not in doomed["photo"]:
+            elsewhere.append(Note("elsewhere.suggested", {"photo": photo[:12], "file": file}))
     _forget_mentions(store, doomed)
     records = sum(_delete(store, table, f"id {_IN}", doomed[name]) for table, name in _OWN_IDS)
     links = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'"

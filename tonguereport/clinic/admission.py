@@ -10,7 +10,8 @@ from tonguereport.archive import photos
 from tonguereport.clinic.assessing import assess_all
 from tonguereport.clinic.clinic import Clinic
 from tonguereport.clinic.issuing import Issuer
-from tonguereport.clinic.reconciling import new_owner, reconcile
+from tonguereport.clinic.reconciling import reconcile
+from tonguereport.clinic.remembering import square_with_ledgers
 from tonguereport.common.options import Options
 from tonguereport.common.progress import Progress, silent
 from tonguereport.intake.filing import Naming
@@ -36,7 +37,7 @@ def settle(
 ) -> tuple[list[Filed], list[Note]]:
     """Leave out erased photos, and square the others with what is known. `only` names the photos to look at."""
     if not clinic.has_archive:
-        return [(photo, _by_ledger(outbox, photo, filing)) for photo, filing in proposed], []
+        return square_with_ledgers(outbox, proposed, clinic.appointments), []
     wanted = [(photo, filing) for photo, filing in proposed if only is None or photo.sha256 in only]
     erased = {photo.sha256 for photo, _ in wanted if photos.is_barred(clinic.store, photo.sha256)}
     decided, notices = reconcile(
@@ -74,30 +75,6 @@ def entered_dates(clinic: Clinic, outbox: Outbox, found: Collection[PhotoFile]) 
     if clinic.has_archive:
         return photos.entered_dates(clinic.store, hashes)
     return {photo: date for photo in hashes for date, line in reversed(outbox.issues(photo)) if photo in line.dated}
-
-
-def _by_ledger(outbox: Outbox, photo: PhotoFile, filing: Filing) -> Filing:
-    """Without an archive, the output folder still knows what was signed, entered or assigned, and under which name."""
-    issues = outbox.issues(photo.sha256)
-    if filing.date_source != "option" and (
-        entered := next((date for date, line in issues if photo.sha256 in line.dated), None)
-    ):
-        filing = replace(filing, date=entered, date_source="option")
-    if signed := outbox.signed_issue(photo.sha256):
-        date, line, names = signed
-        if filing.date_source == "file_time":
-            filing = replace(filing, date=date)
-        if filing.patient and (filing.patient.id, filing.date) != (line.patient_id, date):
-            return filing.doubted(Note("conflict.signed_report", {"file": min(names.values())}))
-    for _, line in issues:
-        if filing.patient and photo.sha256 in line.assigned and filing.patient.id != line.patient_id:
-            return filing.doubted(Note("conflict.assigned"))
-        before = line.names.get(str(photo.sha256), photo.file)
-        if line.patient_id and (other := new_owner(line.patient_id, before, photo.file, filing)):
-            return filing.doubted(
-                Note("conflict.several_patients", {"ids": f"{line.patient_id}, {other}"}), filing.suggestions
-            )
-    return filing
 
 
 def _visit_order(photo: PhotoFile, filing: Filing) -> tuple[object, bool, str]:

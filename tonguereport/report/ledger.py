@@ -17,6 +17,7 @@ from typing import Self
 import msgspec
 
 from tonguereport.common.files import OWN_FOLDER_MARK, cannot_write, write_whole
+from tonguereport.common.people import folded
 from tonguereport.records import Patient, Review, Signature, Visit
 
 KINDS = ("pdf", "html")
@@ -34,6 +35,8 @@ class Line:
     #: What each photo's file was called, and a digest of what was said of the patient.
     names: dict[str, str] = field(default_factory=dict)
     details: str = ""
+    #: A digest of the patient's name alone.
+    person: str = ""
     #: The photos whose date a person entered, and those of which a person said whose they are.
     dated: tuple[str, ...] = ()
     assigned: tuple[str, ...] = ()
@@ -50,6 +53,7 @@ class Line:
             files,
             names={photo: capture.photo.file for photo, capture in captures.items()},
             details=details_of(visit.patient),
+            person=_person_of(visit.patient),
             dated=tuple(photo for photo, capture in captures.items() if capture.filing.date_source == "option"),
             assigned=tuple(photo for photo, capture in captures.items() if capture.filing.matched_by == "assignment"),
             signature=visit.signature,
@@ -57,6 +61,9 @@ class Line:
                 photo: capture.review for photo, capture in captures.items() if visit.signature and capture.review
             },
         )
+
+    def names_another(self, patient: Patient) -> bool:
+        return bool(self.person) and _person_of(patient) not in ("", self.person)
 
 
 _line = msgspec.json.Decoder(Line)
@@ -152,6 +159,11 @@ def details_of(patient: Patient | None) -> str:
     """Empty where nothing but the id is known, which contradicts nothing."""
     said = (patient.name, patient.sex, patient.birth_date, patient.notes) if patient else ()
     return hash_of(msgspec.json.encode(said))[:8] if any(said) else ""
+
+
+def _person_of(patient: Patient | None) -> str:
+    name = folded(patient.name or "") if patient else ""
+    return name and hash_of(name.encode())[:8]
 
 
 def hash_of(content: bytes) -> str:
