@@ -191,7 +191,9 @@ def speed(site, records=100_000):
         for person in people:
             person.seconds.clear()
         with ThreadPoolExecutor(PEOPLE) as threads:
-            working = [threads.submit(work_for_a_minute, one, keys[at::PEOPLE], at) for at, one in enumerate(people)]
+            working = [
+                threads.submit(work_for_a_minute, person, keys[at::PEOPLE], at) for at, person in enumerate(people)
+            ]
             for _ in range(LOAD_SECONDS // SECONDS_BETWEEN_PHOTOS):
                 time.sleep(SECONDS_BETWEEN_PHOTOS)
                 site.drop_photo()
@@ -250,7 +252,7 @@ def memory(site, count=3000):
         for days_ago in range(count // DAY_PHOTOS, 0, -1):
             for key in site.take_in(DAY_PHOTOS, TODAY - datetime.timedelta(days_ago))[::10]:
                 person.sign(key, person.look_at(key), "Signed")
-            own, *workers = (one.memory_info().rss / 1e6 for one in (site.process, *site.process.children()))
+            own, *workers = (process.memory_info().rss / 1e6 for process in (site.process, *site.process.children()))
             print(f"{site.dropped:5} photos: server {own:.0f} MB, workers {sum(workers):.0f} MB", flush=True)
         print(f"a new photo in that folder: {summary([site.arrival(person)[1] for _ in range(SAMPLES // 2)])}")
 

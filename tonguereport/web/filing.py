@@ -24,9 +24,9 @@ _MOST_CANDIDATES = 200
 @allow(*STAFF)
 def choose_patient(key: str) -> ResponseReturnValue:
     row, text = browsing.row(clinic, key, me.name), request.args.get("q", "").strip()
-    captures = {one.photo.sha256: one for one in row.visit.readable} if row.visit else {}
+    captures = {capture.photo.sha256: capture for capture in row.visit.readable} if row.visit else {}
     disputed = {note.values.get("file") for note in row.notices}
-    first = min(captures.values(), key=lambda one: one.photo.file not in disputed, default=None)
+    first = min(captures.values(), key=lambda capture: capture.photo.file not in disputed, default=None)
     capture = captures.get(request.args.get("photo")) or first or abort(404)
     found = browsing.find_patients(clinic, text, row.date, _MOST_CANDIDATES)
     return page("filing", row=row, capture=capture, captures=list(captures.values()), text=text, found=found)
