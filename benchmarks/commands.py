@@ -32,13 +32,13 @@ def decisions(out, path):
     common = {"reviewer": "benchmark", "at": "2027-01-01T00:00:00Z", "model": results["model"]["sha256"]}
     reviews = [
         {
-            "photo": one["sha256"],
-            "patient_id": one["patient_id"],
+            "photo": entry["sha256"],
+            "patient_id": entry["patient_id"],
             "replaces": None,
-            "review": common | {"id": one["sha256"], "finding": one["finding"], "grade": one["grade"]},
+            "review": common | {"id": entry["sha256"], "finding": entry["finding"], "grade": entry["grade"]},
         }
-        for one in results["captures"]
-        if one["finding"]
+        for entry in results["captures"]
+        if entry["finding"]
     ]
     path.write_text(json.dumps({"tonguereport_decisions": 1, "reviews": reviews}))
     return path

@@ -143,5 +143,5 @@ def opened(**options):
 def sign(clinic, patient_id, date=DAY, by="Dr A", finding="tooth_marked", grade="severe", marks=None, **more):
     """Give every usable photo of the visit this finding."""
     row = browsing.row(clinic, visit_key(date, patient_id), by)
-    decisions = {one.photo.sha256: signing.Decision(finding, grade, marks) for one in row.verdict.assessed}
+    decisions = {capture.photo.sha256: signing.Decision(finding, grade, marks) for capture in row.verdict.assessed}
     return signing.sign(clinic, row.key, row.token, by, decisions, **more)

@@ -57,7 +57,7 @@ def analyser(model="default"):
 
 
 def assess(*pictures, model="default"):
-    return analyser(model).assess([Photo(np.ascontiguousarray(one), one.shape[1::-1]) for one in pictures])
+    return analyser(model).assess([Photo(np.ascontiguousarray(pixels), pixels.shape[1::-1]) for pixels in pictures])
 
 
 def put_photo(path, kind="clean", variant=0, taken=None, moved=0):
@@ -82,7 +82,7 @@ def process(*arguments, **keywords):
 
 
 def results(out="reports"):
-    return {one["file"]: one for one in json.loads(Path(out, "results.json").read_bytes())["captures"]}
+    return {entry["file"]: entry for entry in json.loads(Path(out, "results.json").read_bytes())["captures"]}
 
 
 def pdf_pages(content):

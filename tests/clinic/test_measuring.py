@@ -114,10 +114,13 @@ def test_agreement_keeps_blind_readings_apart_and_says_when_there_are_too_few(qu
         study = blind.agreement(clinic, "Admin")
         assert blind.agreement(clinic, "Admin", last=EARLIER).blind.with_model == []
     first, second = study.blind.with_model
-    assert [(one.hits, one.total) for one in (first.sensitivity, first.specificity)] == [(11, 13), (10, 11)]
+    assert [(estimate.hits, estimate.total) for estimate in (first.sensitivity, first.specificity)] == [
+        (11, 13),
+        (10, 11),
+    ]
     assert first.kappa.value == study.blind.between_readers[0].kappa.value == pytest.approx(0.75)
     assert second.kappa.low < second.kappa.value == 1 and study.blind.pooled.photos == 21
-    assert sorted(numbers[one.photo] for one in study.blind.disagreements) == [0, 12, 13]
+    assert sorted(numbers[case.photo] for case in study.blind.disagreements) == [0, 12, 13]
     output = archive("agreement")
     assert "85% (58% to 96%)" in output and "0 of 1: too few" in output.partition("Ordinary reviews")[2]
     page = Path("agreement.html").read_text("utf-8")
@@ -149,4 +152,6 @@ def test_kappa_is_cohens_and_lies_in_its_interval(table):
 def test_kappas_interval_covers_the_truth_95_times_in_100(chances):
     truth = agreement.kappa(*(round(10_000 * chance) for chance in chances)).value
     estimates = [agreement.kappa(*table) for table in np.random.default_rng(0).multinomial(50, chances, 2000).tolist()]
-    assert np.mean([one.low <= truth <= one.high for one in estimates if one.value is not None]) > 0.93
+    assert (
+        np.mean([estimate.low <= truth <= estimate.high for estimate in estimates if estimate.value is not None]) > 0.93
+    )

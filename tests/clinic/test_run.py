@@ -33,7 +33,7 @@ def test_the_example_day(day, monkeypatch):
     before = {path: path.read_bytes() for path in day.iterdir()}
     output = cli("run", day, "--combined")
     found = results()
-    assert {name: (one["patient_id"], one["finding"] or one["reason_code"]) for name, one in found.items()} == {
+    assert {name: (entry["patient_id"], entry["finding"] or entry["reason_code"]) for name, entry in found.items()} == {
         "IMG_0042.jpg": (None, "tooth_marked"),
         "S001.jpg": ("S001", "tooth_marked"),
         "S002.jpg": ("S002", "not_tooth_marked"),
@@ -157,7 +157,7 @@ def test_outputs_keep_the_group_and_shut_out_others(shared, mode, quick):
     Path("drive").chmod(shared)
     cli("run", "in", "--out", "drive/reports", *HTML)
     files = [path.stat() for path in Path("drive").rglob("*") if path.is_file()]
-    assert {(stat.S_IMODE(one.st_mode), one.st_gid) for one in files} == {(mode, group)}
+    assert {(stat.S_IMODE(status.st_mode), status.st_gid) for status in files} == {(mode, group)}
 
 
 def test_no_camera_metadata_reaches_an_output():
@@ -168,10 +168,12 @@ def test_no_camera_metadata_reaches_an_output():
     Image.fromarray(phantom("light").pixels).save("in/a.jpg", exif=exif)
     cli("run", "in")
     pictures = [
-        one.data for one in pypdf.PdfReader(Path("reports", results()["a.jpg"]["report"]["pdf"])).pages[0].images
+        image.data for image in pypdf.PdfReader(Path("reports", results()["a.jpg"]["report"]["pdf"])).pages[0].images
     ]
     outputs = [path.read_bytes() for path in Path("reports").rglob("*") if path.is_file()]
-    assert len(pictures) > 3 and not any(b"SecretCam" in one or b"Exif\0" in one for one in pictures + outputs)
+    assert len(pictures) > 3 and not any(
+        b"SecretCam" in content or b"Exif\0" in content for content in pictures + outputs
+    )
 
 
 @pytest.mark.parametrize("out", ["day", "day/reports"])

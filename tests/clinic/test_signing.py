@@ -134,7 +134,7 @@ def test_an_amendment_names_the_report_before_which_stays_in_the_archive(clinic)
     assert all(words in report_of("other.jpg") for words in (first.report_id, "Dr B", "Better photo"))
     assert list(Path("reports").glob("*/P2_*")) == [report_path("P2_late.jpg")]
     assert browsing.report(clinic, P2, "html", "Dr B", first.report_id) == signed
-    assert [(one.state, one.superseded) for one in browsing.versions(clinic, P2, "Dr B")] == [
+    assert [(report.state, report.superseded) for report in browsing.versions(clinic, P2, "Dr B")] == [
         ("final", True),
         ("amended", False),
     ]
@@ -168,7 +168,7 @@ def test_of_two_physicians_who_sign_at_once_one_is_refused(clinic):
     token, decisions = browsing.row(clinic, P2, "").token, {hash_of("other.jpg"): signing.Decision("not_tooth_marked")}
     with ThreadPoolExecutor(4) as threads:
         tries = [threads.submit(signing.sign, clinic, P2, token, f"Dr {number}", decisions) for number in range(4)]
-    assert sorted(type(one.exception()).__name__ for one in tries) == ["NoneType", *["StaleError"] * 3]
+    assert sorted(type(attempt.exception()).__name__ for attempt in tries) == ["NoneType", *["StaleError"] * 3]
 
 
 @pytest.mark.parametrize(

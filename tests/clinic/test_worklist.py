@@ -50,7 +50,13 @@ def test_three_thousand_rows(page, tmp_path):
         )
         for number in range(3000)
     ]
-    day = Day([Row(Visit((one,)), picture, {}) for one in captures], [one.photo for one in captures], MODEL, [], {})
+    day = Day(
+        [Row(Visit((capture,)), picture, {}) for capture in captures],
+        [capture.photo for capture in captures],
+        MODEL,
+        [],
+        {},
+    )
     publish(day, Look.of(Options()), Outbox(tmp_path), "worklists/kept", combined=False)
     page.goto((tmp_path / "index.html").as_uri())
     page.select_option("[name=date]", "2027-01-02")

@@ -35,7 +35,9 @@ def _quick_pdfs(monkeypatch):
         return Report(name, {"pdf": f"%PDF-1.7 {name}\n%%EOF".encode()})
 
     monkeypatch.setattr(RenderPool, "make", make)
-    monkeypatch.setattr(RenderPool, "render", lambda pool, jobs: ((one, made or make(pool, one)) for one, made in jobs))
+    monkeypatch.setattr(
+        RenderPool, "render", lambda pool, jobs: ((visit, made or make(pool, visit)) for visit, made in jobs)
+    )
 
 
 @pytest.fixture

@@ -203,10 +203,10 @@ def test_whatever_disagrees_with_the_header_is_a_conflict(file, roster, naming, 
 def test_headers_that_disagree_with_each_other():
     put_dicom("in/a", TINY, IssuerOfPatientID="OURS")
     put_dicom("in/b", TINY, IssuerOfPatientID="THEIRS", PatientName="李^明")
-    assert [one.conflict.name for one in filings()] == ["other_issuer"] * 2
-    assert [bool(one.patient) for one in filings(issuer="ours")] == [True, False]
+    assert [filing.conflict.name for filing in filings()] == ["other_issuer"] * 2
+    assert [bool(filing.patient) for filing in filings(issuer="ours")] == [True, False]
     put_dicom("in/b", TINY, PatientName="李^明")
-    assert [one.conflict.name for one in filings()] == ["headers_differ"] * 2
+    assert [filing.conflict.name for filing in filings()] == ["headers_differ"] * 2
 
 
 def test_a_header_without_an_id_leaves_it_to_the_path():

@@ -18,7 +18,7 @@ FILE_TIME = datetime.date(2026, 6, 6)
 
 def filed(files, roster="", **naming):
     Path("roster.csv").write_text(roster, encoding="utf-8")
-    photos = [one if isinstance(one, PhotoFile) else PhotoFile(one, one, FILE_TIME) for one in files]
+    photos = [file if isinstance(file, PhotoFile) else PhotoFile(file, file, FILE_TIME) for file in files]
     rows = read_roster(Path("roster.csv")) if roster else Roster()
     pairs, notices = file_photos(photos, Path("photos"), rows, Naming(**naming))
     return [filing for _, filing in pairs], [note.name for note in notices]
@@ -27,7 +27,8 @@ def filed(files, roster="", **naming):
 def outcomes(*arguments, **naming):
     """For each photo its patient's id, the name of its conflict, or None."""
     return [
-        one.patient.id if one.patient else one.conflict and one.conflict.name for one in filed(*arguments, **naming)[0]
+        filing.patient.id if filing.patient else filing.conflict and filing.conflict.name
+        for filing in filed(*arguments, **naming)[0]
     ]
 
 
@@ -69,7 +70,9 @@ def test_an_id_matches_only_as_a_whole_token(ids, file, expected):
 )
 def test_similar_ids_never_claim_each_others_photos(ids, form):
     absent, *listed = sorted(ids)
-    assert outcomes([form.format(one) for one in (absent, *listed)], "\n".join(["patient_id", *listed])) == [
+    assert outcomes(
+        [form.format(patient_id) for patient_id in (absent, *listed)], "\n".join(["patient_id", *listed])
+    ) == [
         None,
         *listed,
     ]
@@ -110,7 +113,7 @@ def test_yesterdays_roster_claims_none_of_todays_photos():
 def test_one_id_on_several_dates_is_several_visits():
     roster = "patient_id,name,physician,visit_date\nP1,Wang,A,2027-01-01\nP1,,B,2027-01-02\n"
     filings, _ = filed(["2027-01-01/P1.jpg", "2027-01-02/P1.jpg", "P1.jpg"], roster)
-    assert [(one.date.day, one.patient.name, one.patient.physician) for one in filings] == [
+    assert [(filing.date.day, filing.patient.name, filing.patient.physician) for filing in filings] == [
         (1, "Wang", "A"),
         (2, "Wang", "B"),
         (FILE_TIME.day, "Wang", None),
@@ -172,8 +175,10 @@ PEOPLE = (
 def test_a_shots_number_is_no_id(folders, naming):
     files = [f"{folder}/{shot}.jpg" for folder in folders for shot in (1, 2)]
     filings, _ = filed(files, "patient_id,name\n1,王芳\n2,李明\n", **naming)
-    assert [one.patient for one in filings] == [None] * 4
-    assert [one.suggestions for one in filings] == ([("1",)] * 2 + [("2",)] * 2 if "王芳" in folders else [()] * 4)
+    assert [filing.patient for filing in filings] == [None] * 4
+    assert [filing.suggestions for filing in filings] == (
+        [("1",)] * 2 + [("2",)] * 2 if "王芳" in folders else [()] * 4
+    )
 
 
 def test_short_numbers_are_ids_where_nothing_counts_shots():
@@ -313,7 +318,7 @@ def test_namesakes_are_ranked_by_day_and_birth_date():
 def test_a_camera_whose_clock_was_reset(reset):
     photos = [PhotoFile(f"{day}/P001.jpg", day, FILE_TIME, reset) for day in ("2026-12-01", "2027-01-02")]
     filings, notices = filed(photos, "patient_id\nP001")
-    assert [str(one.date) for one in filings] == ["2026-12-01", "2027-01-02"] and notices == ["clock_reset"] * 2
+    assert [str(filing.date) for filing in filings] == ["2026-12-01", "2027-01-02"] and notices == ["clock_reset"] * 2
 
 
 @pytest.mark.parametrize(
@@ -341,7 +346,9 @@ def test_a_merged_date_saved_as_csv_still_guards_the_image_column():
 
 def test_only_a_declared_roster_gives_hospital_ids():
     def known(**naming):
-        return [one.hospital_id for one in filed(["P001.jpg", "W1.jpg"], PEOPLE, patient_from="name", **naming)[0]]
+        return [
+            filing.hospital_id for filing in filed(["P001.jpg", "W1.jpg"], PEOPLE, patient_from="name", **naming)[0]
+        ]
 
     assert (known(), known(hospital_ids=True)) == ([False, False], [True, False])
 
@@ -365,7 +372,7 @@ def test_no_photo_is_filed_under_a_patient_whom_some_evidence_contradicts(data):
     rows = [",".join([*person, file if person is claimant else ""]) for person in people]
     (filing,), _ = filed([file], "\n".join(["patient_id,name,visit_date,image", *rows]))
     if filing.patient:
-        (person,) = [one for one in people if one[0] == filing.patient.id]
+        (person,) = [row for row in people if row[0] == filing.patient.id]
         assert "{id}" in layout or person is claimant
         assert "{name}" not in layout or person is bearer
         assert "{day}" not in layout or person[2] == shown["day"]

@@ -29,4 +29,4 @@ def test_whether_two_names_are_two_people(first, second, expected):
 
 def test_a_code_for_a_sex_contradicts_only_another_code():
     pairs = ("male", "female"), ("1", "2"), ("2", "female")
-    assert [differ(Patient("1", sex=one), Patient("1", sex=other)) for one, other in pairs] == [True, True, False]
+    assert [differ(Patient("1", sex=first), Patient("1", sex=other)) for first, other in pairs] == [True, True, False]

@@ -193,13 +193,13 @@ def test_the_settings_map_any_heading(columns):
 
 def test_what_spreadsheets_and_scripts_leave_in_cells():
     roster = roster_of("patient_id,name\n1001.0,王\v芳\n#N/A,A\n#REF!,B\nP2,#N/A\nP3,Na\n")
-    assert [one.patient for one in roster.entries] == [Patient("1001", "王 芳"), Patient("P2"), Patient("P3", "Na")]
+    assert [entry.patient for entry in roster.entries] == [Patient("1001", "王 芳"), Patient("P2"), Patient("P3", "Na")]
     assert [note.name for note in roster.notices] == ["no_id", "no_id"]
 
 
 def test_ditto_marks_repeat_the_row_above():
     roster = roster_of("病历号,就诊日期,医生\nP1,2027-01-02,何医生\nP2,同上,〃\nP3,〃,同上\n")
-    assert {(one.visit_date, one.patient.physician) for one in roster.entries} == {(DATE, "何医生")}
+    assert {(entry.visit_date, entry.patient.physician) for entry in roster.entries} == {(DATE, "何医生")}
 
 
 @given(
@@ -221,7 +221,7 @@ def test_other_encodings_are_refused_until_the_setting_names_them(case):
         roster_of(text.encode(encoding))
     for saved_as in (encoding, "utf-8"):
         Path("patients.csv").write_bytes(text.encode(saved_as))
-        assert [one.patient.name for one in read_roster(Path("patients.csv"), encoding=encoding).entries] == names
+        assert [entry.patient.name for entry in read_roster(Path("patients.csv"), encoding=encoding).entries] == names
 
 
 @pytest.mark.parametrize(

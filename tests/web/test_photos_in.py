@@ -72,7 +72,7 @@ def test_a_phone_is_told_at_once_whether_to_retake_and_sees_no_record(app, clini
         pages.append(Page(phone.post(phone_link, data={"photo": (io.BytesIO(jpeg(32, kind)), f"{WANG.id}.jpg")})))
         assert verdict in pages[-1].text
     assert not any(word in page.html for page in pages for word in (LIU.id, LIU.name, key_of(LIU), "ooth mark"))
-    assert [len(browsing.row(clinic, key_of(one), "test").visit.captures) for one in (LIU, WANG)] == [3, 1]
+    assert [len(browsing.row(clinic, key_of(patient), "test").visit.captures) for patient in (LIU, WANG)] == [3, 1]
     assert phone.get("/").status_code == 303
 
     taken = phone.post(phone_link, data={"photo": (io.BytesIO(jpeg(1)), "again.jpg")})

@@ -149,7 +149,10 @@ def test_a_form_that_no_page_sends_is_refused(li, clinic, entered):
 def test_each_photo_keeps_its_own_conclusion_and_opposite_ones_are_queried(li, clinic):
     assert "would say that they disagree" in li.sign(ZHAO).text
     li.sign(ZHAO, **{f"conclusion-{photo_of(7)}": "unassessable"})
-    assert [one.review.finding for one in row_of(clinic, ZHAO).visit.captures] == ["tooth_marked", "unassessable"]
+    assert [capture.review.finding for capture in row_of(clinic, ZHAO).visit.captures] == [
+        "tooth_marked",
+        "unassessable",
+    ]
 
 
 def test_a_photo_without_a_finding_is_never_offered_as_unmarked(li):

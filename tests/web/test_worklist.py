@@ -14,7 +14,7 @@ UNKNOWN = visit_key(DAY, None, photo_of(5))
 
 
 def photos_of(clinic, patient, date=DAY):
-    return [one.photo.sha256 for one in browsing.row(clinic, key_of(patient, date), "test").visit.captures]
+    return [capture.photo.sha256 for capture in browsing.row(clinic, key_of(patient, date), "test").visit.captures]
 
 
 def test_what_needs_someone_comes_first(amy):
