@@ -29,8 +29,8 @@ class Limits:
 
 
 LIMITS = Limits()
-# A network that is shown the tongue with its contrast taken out is not misled by haze.
-_STRAIGHT_LIMITS = Limits(min_contrast=0.04, min_sharpness=0.0015)
+# The network that is shown the tongue straightened also has the haze taken out.
+_STRAIGHT_LIMITS = Limits(min_upright=0.5, min_contrast=0.05, min_sharpness=0.0015)
 
 
 def limits_for(view: str) -> Limits:

@@ -17,6 +17,8 @@ STRIDE = 8
 EVEN_ODDS = 4.0
 _MAP_WIDTH, _CUES = 48, 64
 _OFF_BAND = -1e4
+# In levels of 255: the darkest part of a mouth in a clear photo, and the colour of haze.
+_BLACK, _HAZE = 25, 235
 
 
 class MarkMap(Classifier):
@@ -37,7 +39,7 @@ class MarkMap(Classifier):
         nn.init.constant_(self.underside.bias, -3)
 
     def look(self, images: Tensor, says: Tensor | None = None) -> tuple[dict[str, Tensor], Impression]:
-        outputs = encode(self.encoder, self.standardise(images), says)
+        outputs = encode(self.encoder, self.standardise(images if self.training else _without_haze(images)), says)
         stages = {f"stage{number}": output for number, output in enumerate(outputs, 1)}
         levels = [norm(level) for norm, level in zip(self.norms, list(stages.values())[1:], strict=True)]
         cues = [functional.gelu(cue(level)) for cue, level in zip(self.cues, levels[1:], strict=True)]
@@ -57,3 +59,11 @@ class MarkMap(Classifier):
     def head(self, features: Tensor, band: Tensor) -> Scores:
         outside = band[:, STRIDE // 2 :: STRIDE, STRIDE // 2 :: STRIDE] == 0
         return Scores(self.mark_map(features).masked_fill(outside, _OFF_BAND).logsumexp((1, 2)), None)
+
+
+def _without_haze(images: Tensor) -> Tensor:
+    """Marks are shading, and haze hides them. A mouth has dark corners, so their lightness tells how much there is."""
+    images = images.float()
+    darkest = images[..., ::2, ::2].detach().amin(1).flatten(1).topk(25, largest=False).values[:, -1]
+    gain = (_HAZE - _BLACK) / (_HAZE - darkest).clamp((_HAZE - _BLACK) / 2, _HAZE - _BLACK)
+    return (_HAZE + (images - _HAZE) * gain.view(-1, 1, 1, 1)).clamp(0, 255)
