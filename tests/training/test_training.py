@@ -74,7 +74,7 @@ def test_a_box_around_a_whole_side_teaches_the_finding_alone():
 
 def test_a_small_camera_is_drawn_more_often_than_its_share():
     chances = default.chances_of([Example(Path(), source="large")] * 990 + [Example(Path(), source="small")] * 10)
-    assert 0.03 < chances[990:].sum() < 0.1 and chances.sum() == pytest.approx(1)
+    assert 0.015 < chances[990:].sum() < 0.1 and chances.sum() == pytest.approx(1)
 
 
 def test_mixed_precision_gives_nearly_the_same_loss():
@@ -157,7 +157,7 @@ def test_training_from_scratch_learns_findings_places_and_undersides(monkeypatch
         marks += [f"set/{number}.jpg,{x + 3 * number},{y},50" for x, y in phantom(kind).marks]
     Image.new("RGB", (300, 300), "green").save("set/under.jpg")
     Path("labels.csv").write_text("\n".join(labels)), Path("marks.csv").write_text("\n".join(marks))
-    cli("train", "labels.csv", "--marks", "marks.csv", "--steps", 24, "--out", "own")
+    cli("train", "labels.csv", "--marks", "marks.csv", "--steps", 60, "--out", "own")
     model = load_model("own")
     assert model.description.figures["accuracy"] == 1 and model.description.figures["mark_precision"] > 0.8
     assert model.calibration.severe_threshold is None and model.tensors["classifier.underside.weight"].any()

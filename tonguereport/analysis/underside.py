@@ -11,8 +11,8 @@ from tonguereport.analysis.segmentation import Candidate
 from tonguereport.common.geometry import Window
 from tonguereport.common.photo import Photo
 
-#: The log-odds above which a picture shows an underside. Learnt from few, the network is unsure of new ones.
-UNDERSIDE_FROM = -1.5
+#: The log-odds above which a picture shows an underside.
+UNDERSIDE_FROM = 0.0
 _MIDDLE, _MOUTH = 0.6, 1.5
 
 
