@@ -1,6 +1,7 @@
 """The places of marks, from a table of points or boxes, or from a COCO file."""
 
 import os
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from math import isclose
@@ -96,6 +97,8 @@ def _from_table(table: Path, faults: list[str]) -> list[Drawing]:
 def _spot(cells: Cells) -> Spot:
     x, y, length, width, height = (number(cells, column) for column in ("x", "y", "length", "w", "h"))
     certain = ANSWERS.of_cell("certain", cells.get("certain")) is not False
+    if unclear := [cells[axis] for axis in "xy" if re.fullmatch(r"(?!1.000)[1-9][.,]\d{3}", cells.get(axis, ""))]:
+        raise ValueError(f"{unclear[0]!r} may have a thousands separator. Write pixels without one")
     if x is None or y is None:
         raise ValueError("a mark needs x and y")
     if (width is None) != (height is None) or min(length or 0, width or 0, height or 0) < 0:

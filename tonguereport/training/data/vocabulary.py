@@ -96,7 +96,7 @@ def number(cells: Cells, column: str) -> float | None:
     if column not in cells:
         return None
     with suppress(ValueError):
-        if math.isfinite(value := float(cells[column].replace(",", "."))):
+        if math.isfinite(value := float(unicodedata.normalize("NFKC", cells[column]).replace(",", "."))):
             return value
     raise ValueError(f"{column} is {cells[column]!r}, which is not a number")
 
