@@ -15,6 +15,7 @@ from support import PATIENT
 from tonguereport.common.errors import InputError
 from tonguereport.common.options import Options
 from tonguereport.report.look import Look
+from tonguereport.report.panels import Panel
 from tonguereport.report.pool import RenderPool
 
 # No guard for __main__, as the Python call promises.
@@ -65,6 +66,24 @@ def test_a_visit_that_crashes_its_worker_costs_only_its_own_report(pool):
     done = list(pool.render((visit_by(name), None) for name in ("A", Fatal("B"), "C", "D")))
     assert [report.failure and report.failure.name for _, report in done] == [None, "crash", None, None]
     assert all(f"<title>{visit.label} ".encode() in report.files["html"] for visit, report in done if report.files)
+
+
+def test_a_crash_spares_the_visits_that_waited_on_the_same_worker(monkeypatch):
+    monkeypatch.setattr("tonguereport.report.pool.usable_cores", lambda: 1)
+    with RenderPool(Look.of(Options()), ["html"]) as pool:
+        done = list(pool.render((visit_by(name), None) for name in (Fatal("A"), "B", Fatal("C"), "D", "E")))
+    assert [bool(report.files) for _, report in done] == [False, True, False, True, True]
+
+
+def test_pictures_drawn_while_the_worker_is_busy_give_the_same_report(monkeypatch):
+    monkeypatch.setattr("tonguereport.report.pool.usable_cores", lambda: 1)
+    drawn, draw = [], Panel.draw
+    monkeypatch.setattr(Panel, "draw", lambda panel, columns: drawn.append(draw(panel, columns)))
+    with RenderPool(Look.of(Options()), ["pdf", "html"]) as pool:
+        alone = pool.make(visit_of())
+        assert not drawn
+        queued = [report.files["html"] for _, report in pool.render([(visit_of(), None)] * 5)]
+    assert drawn and queued == [alone.files["html"]] * 5
 
 
 def test_a_server_keeps_one_warm_worker_and_survives_its_death(pool):

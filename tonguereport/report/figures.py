@@ -27,6 +27,7 @@ _CLOSE_UP_SHARE, _GUTTER = 0.36, 8
 # Inferno only ever gets lighter, so over a darkened photo it still reads in black and white.
 _COLOURS = cv2.applyColorMap(np.arange(256, dtype=np.uint8)[None], cv2.COLORMAP_INFERNO)[..., ::-1].copy()
 _OPACITY = np.clip(np.linspace(-0.25, 1.3, 256), 0, 0.85).astype(np.float32)
+_COOLEST_SHOWN = int(np.argmax(_OPACITY > 0))
 _DIMMING = 0.55
 
 
@@ -66,6 +67,14 @@ class Figures:
         if columns not in self._sheets:
             self._sheets[columns] = self._contact_sheet(columns)
         return self._sheets[columns]
+
+    def draw(self, heat: bool, columns: int) -> None:
+        """Keeps the JPEGs, and lets go of the pixels, which are many times their size."""
+        if heat:
+            _ = self.heat
+        if self._marks:
+            _ = self.marked, self.contact_sheet(columns)
+        vars(self).pop("_pixels", None)
 
     def _contact_sheet(self, columns: int) -> bytes:
         step, rows = _CLOSE_UP_SIDE + _GUTTER, math.ceil(len(self._marks) / columns)
@@ -133,8 +142,15 @@ def heat_overlay(pixels: np.ndarray, heat: np.ndarray) -> np.ndarray:
     grey = cv2.cvtColor(
         cv2.convertScaleAbs(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), alpha=_DIMMING), cv2.COLOR_GRAY2RGB
     )
-    opacity = cv2.LUT(heat, _OPACITY)
-    return cv2.blendLinear(cv2.LUT(cv2.merge([heat] * 3), _COLOURS), grey, opacity, 1 - opacity)
+    # Most of a map is cold.
+    x, y, width, height = cv2.boundingRect((heat >= _COOLEST_SHOWN).view(np.uint8))
+    if width:
+        warm, under = heat[y : y + height, x : x + width], grey[y : y + height, x : x + width]
+        opacity = cv2.LUT(warm, _OPACITY)
+        under[:] = cv2.blendLinear(
+            cv2.LUT(cv2.cvtColor(warm, cv2.COLOR_GRAY2RGB), _COLOURS), under, opacity, 1 - opacity
+        )
+    return grey
 
 
 @cache

@@ -14,6 +14,7 @@ from tonguereport.common.errors import SetupError
 from tonguereport.common.messages import Translator
 from tonguereport.records import Note, Report, Visit
 from tonguereport.report.look import Look
+from tonguereport.report.panels import Panel
 from tonguereport.report.pdf import MissingGlyphsError, PdfPrinter
 from tonguereport.report.sheet import Sheet, sheets_for
 from tonguereport.report.templating import TemplateError, Templates, data_url
@@ -41,9 +42,10 @@ class ReportMaker:
             self._printer = PdfPrinter(self._stylesheet)
             self._require_glyphs(f"{self._say('report.title')} {look.clinic_name or ''} {look.footer or ''}")
 
-    def make(self, visit: Visit) -> Report:
+    def make(self, visit: Visit, panels: list[Panel] | None = None) -> Report:
+        """`panels` are the visit's own, where their pictures have been drawn already."""
         report_id = self._look.report_id(visit)
-        variables: dict[str, Any] = {**variables_of(visit, self._say), "report_id": report_id}
+        variables: dict[str, Any] = {**variables_of(visit, self._say, panels), "report_id": report_id}
         sheets = sheets_for(self._look, visit, variables["panels"])
         files: dict[str, bytes] = {}
         failure, page = None, ""

@@ -27,6 +27,10 @@ class Panel:
     def close_ups(self, columns: int) -> bytes:
         return self._figures.contact_sheet(columns)
 
+    def draw(self, columns: int) -> None:
+        """Draw now what the usual report shows, so that another process need not."""
+        self._figures.draw(heat=self.figures is not None, columns=columns)
+
     @property
     def sides(self) -> Counter[str]:
         """The model's regions."""

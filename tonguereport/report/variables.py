@@ -7,16 +7,16 @@ from tonguereport.common.messages import Translator
 from tonguereport.common.verdict import verdict_of
 from tonguereport.records import Visit
 from tonguereport.report.figures import heat_legend, thumbnail
-from tonguereport.report.panels import panels_of
+from tonguereport.report.panels import Panel, panels_of
 
 _SMALL_SIDE = 320
 # In characters, so that the line fits beside the page number.
 _LONGEST_NAME, _LONGEST_LABEL = 24, 40
 
 
-def variables_of(visit: Visit, say: Translator) -> dict[str, Any]:
+def variables_of(visit: Visit, say: Translator, panels: list[Panel] | None) -> dict[str, Any]:
     verdict = verdict_of(visit)
-    panels = panels_of(visit, verdict)
+    panels = panels or panels_of(visit, verdict)
     shown = [panel.capture for panel in panels]
     return {
         "visit": visit,

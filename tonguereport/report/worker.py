@@ -1,5 +1,6 @@
 """What runs in a rendering process."""
 
+import gc
 import os
 import signal
 import threading
@@ -15,6 +16,7 @@ from tonguereport.report.look import Look
 
 if TYPE_CHECKING:
     from tonguereport.report.pages import ReportMaker
+    from tonguereport.report.panels import Panel
 
 _maker: Callable[[], "ReportMaker"]
 
@@ -42,14 +44,20 @@ def _end_with_parent(lifeline: Any) -> None:
 
 def prepare() -> Report:
     _maker()
+    gc.freeze()
     return Report("", {})
 
 
-def make(visit: Visit) -> Report:
+def make(visit: Visit, panels: "list[Panel] | None") -> Report:
     """Raises only for a fault that every report would meet, such as a missing library."""
     try:
-        return _maker().make(visit)
+        return _maker().make(visit, panels)
     except TongueReportError:
         raise
     except Exception as error:  # One odd visit must not cost the others their reports.
         return Report("", {}, Note("failure.error", {"cause": f"{type(error).__name__}: {error}"}))
+
+
+# Python maps and unmaps a block of stack each time that a layout's depth crosses one, a hundred times a report.
+# A frame this large gets a block with room for them all.
+make.__code__ = make.__code__.replace(co_stacksize=1 << 15)
