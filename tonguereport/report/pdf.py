@@ -14,8 +14,8 @@ from tonguereport.records import Note
 from tonguereport.report.fonts import FAMILY, chinese_in, everyday_characters, reduced_fonts
 
 _VARIANT = "pdf/a-3b"
-# Indentation between tags shows nowhere, and the parser reads it character by character.
-_INDENT = re.compile(r"(?<=>\n) +(?=<)")
+# Space before or at the end of a block shows nowhere, yet each stretch of it is parsed and given a style.
+_IDLE_SPACE = re.compile(r"(?<=>)\s+(?=</?(?:html|head|meta|title|body|header|h1|h2|section|p|div|figure|footer)\b)")
 
 
 class MissingGlyphsError(SetupError):
@@ -90,7 +90,7 @@ class PdfPrinter:
             self._chinese |= unseen | everyday_characters()
             self._parse_style()
         self._assets = pictures
-        return self._weasyprint.HTML(string=_INDENT.sub("", html), url_fetcher=self._fetcher).render(
+        return self._weasyprint.HTML(string=_IDLE_SPACE.sub("", html), url_fetcher=self._fetcher).render(
             stylesheets=[self._style], font_config=self._fonts, pdf_variant=_VARIANT
         )
 
