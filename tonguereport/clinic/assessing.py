@@ -1,6 +1,7 @@
 """Turning filed photos into captures: recalled where the archive has them, decoded and analysed where not."""
 
 import datetime
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from tonguereport.archive import changes, photos
 from tonguereport.archive.store import Store
 from tonguereport.clinic.clinic import Clinic
 from tonguereport.clinic.reconciling import namesake_conflict
+from tonguereport.common.batches import usable_cores
 from tonguereport.common.photo import Photo
 from tonguereport.intake.photos import UnreadablePhotoError, read_photo
 from tonguereport.records import Assessment, Capture, Filed, ModelInfo, Note, PhotoFile
@@ -22,7 +24,9 @@ if TYPE_CHECKING:
 def assess_all(clinic: Clinic, filed: Sequence[Filed], paths: Mapping[PhotoFile, Path]) -> Iterator[Capture]:
     """A capture for each photo, in order. Of one that the archive had already, only its file and filing are given."""
     fresh = {photo: paths[photo] for photo, _ in filed if not photo.problem and _needs_analysis(clinic, photo)}
-    analysed = _analysed(fresh, clinic.warm_up(len(fresh))) if fresh else iter(())
+    # A PDF takes twice as long as an analysis, so more networks at once would only get in its way.
+    at_once = max(1, usable_cores() // (2 if "pdf" in clinic.options.formats else 1))
+    analysed = _analysed(fresh, clinic.warm_up(len(fresh)), at_once) if fresh else iter(())
 
     def captures() -> Iterator[Capture]:
         for photo, filing in filed:
@@ -75,12 +79,17 @@ def _same_but_for_the_release(old: ModelInfo, new: ModelInfo) -> bool:
     return old.name == new.name and (new.name in SHIPPED or replace(old, sha256=new.sha256) == new)
 
 
-def _analysed(fresh: dict[PhotoFile, Path], analyser: "Analyser") -> Iterator[tuple[Assessment, bytes | None]]:
+def _analysed(
+    fresh: dict[PhotoFile, Path], analyser: "Analyser", at_once: int
+) -> Iterator[tuple[Assessment, bytes | None]]:
     from tonguereport.analysis.device import in_batches
+
+    turns = threading.Semaphore(at_once)
 
     def analyse(batch: list[tuple[PhotoFile, Path]]) -> Iterator[tuple[Assessment, bytes | None]]:
         decoded = [_decode(*item) for item in batch]
-        assessments = iter(analyser.assess([photo for photo in decoded if isinstance(photo, Photo)]))
+        with turns:
+            assessments = iter(analyser.assess([photo for photo in decoded if isinstance(photo, Photo)]))
         for photo in decoded:
             if isinstance(photo, Photo):
                 yield next(assessments), photo.content
