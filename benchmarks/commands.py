@@ -1,7 +1,7 @@
 """Seconds for every other command, as a whole process, on a small and a large input.
 
-usage: commands.py LABELS.csv
-The inputs are the first photos of the `val` split, in class folders: yes-or-no labels alone.
+usage: commands.py LABELS.csv [PHOTOS...]
+The inputs are the first photos of the table, in class folders: yes-or-no labels alone. 40 and 3,000 by default.
 """
 
 import json
@@ -14,7 +14,7 @@ from pathlib import Path
 
 from tonguereport.training.data.dataset import read_examples
 
-SIZES = (40, 300)
+SIZES, MOST_TRAINED = (40, 3000), 300
 CALL = "import sys, tonguereport; tonguereport.run(sys.argv[1], tonguereport.Options(out=sys.argv[2]))"
 
 
@@ -44,7 +44,7 @@ def decisions(out, path):
     return path
 
 
-def commands(work, first_photo):
+def commands(work, first_photo, size):
     photos, out, archive = work / "photos", work / "out", ("--archive", work / "archive")
     run = ("run", photos, "--out", out, "--patient-from", "name", *archive)
     patient = first_photo.stem
@@ -62,12 +62,13 @@ def commands(work, first_photo):
     yield "archive erase", ("archive", "erase", patient, "--yes", *archive)
     yield "explain", ("explain", first_photo, "--out", work / "sheet.png")
     yield "evaluate", ("evaluate", photos, "--out", work / "measured")
-    yield "train --init default", ("train", photos, "--init", "default", "--out", work / "own.safetensors")
+    if size <= MOST_TRAINED:
+        yield "train --init default", ("train", photos, "--init", "default", "--out", work / "own.safetensors")
 
 
-def main(labels):
-    examples = read_examples(Path(labels), split="val")
-    for size in SIZES:
+def main(labels, *sizes):
+    examples = read_examples(Path(labels))
+    for size in map(int, sizes or SIZES):
         with tempfile.TemporaryDirectory() as folder:
             work = Path(folder)
             for example in examples[:size]:
@@ -75,7 +76,7 @@ def main(labels):
                     parents=True, exist_ok=True
                 )
                 shutil.copy(example.path, target)
-            for name, arguments in commands(work, examples[0].path):
+            for name, arguments in commands(work, examples[0].path, size):
                 seconds, torch = timed("-m", "tonguereport", *arguments)
                 print(f"{size} photos, {name}: {seconds:.2f} s{'' if torch else ', without torch'}", flush=True)
             print(f"{size} photos, the Python call: {timed('-c', CALL, work / 'photos', work / 'called')[0]:.2f} s")
