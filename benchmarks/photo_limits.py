@@ -14,6 +14,7 @@ import numpy as np
 
 from common import analyser_of, assess, compressed, gained, hazy, share, tilted
 from tonguereport.analysis.crops import crop_tongue
+from tonguereport.analysis.findings import sigmoid
 from tonguereport.analysis.outputs import classify
 from tonguereport.analysis.quality import measure_quality
 from tonguereport.analysis.segmentation import find_tongues
@@ -39,7 +40,7 @@ DAMAGE = {
         lambda pixels, box, part: cv2.GaussianBlur(pixels, (0, 0), part * box[2]),
         (0.004, 0.007, 0.01, 0.015),
     ),
-    "brightness": (darkened, (0.2, 0.12)),
+    "brightness": (darkened, (0.5, 0.4, 0.3, 0.2)),
     "glare": (lambda pixels, box, gain: gained(pixels, gain), (1.2, 1.35, 1.5, 1.7)),
     "contrast": (
         lambda pixels, box, left: hazy(pixels, left),
@@ -60,7 +61,7 @@ def unchecked(analyser, pictures):
         for (index, pixels, tongue), output in zip(
             found, classify(analyser.classifier, crops, analyser.device), strict=True
         ):
-            marked = calibration.slope * output.marked + calibration.offset >= 0
+            marked = sigmoid(calibration.slope * output.marked + calibration.offset) >= calibration.threshold
             yield index, measure_quality(pixels, tongue.outline, tongue.upright), marked
 
 

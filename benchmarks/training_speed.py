@@ -65,7 +65,7 @@ def own_rate(network, course, steps, device):
 def main(labels, steps=12):
     shipped, device = load_model("paper"), choose_device("auto")
     segmenter, some = for_inference(segmenter_of(shipped), device), read_examples(Path(labels), split="train")[::64]
-    work = prepare_course(some, segmenter, paper.PREPROCESSING, device, silent), int(steps), device
+    work = prepare_course(some, segmenter, paper.crop_of, device, silent), int(steps), device
     plain = plain_rate(*work)
     tune_process()
     own = own_rate(PaperCnn().initialise(), *work)

@@ -18,7 +18,7 @@ from tonguereport.analysis.networks.markmap import EVEN_ODDS
 from tonguereport.analysis.outputs import Output, classify
 from tonguereport.analysis.quality import measure_quality
 from tonguereport.analysis.regions import likely_count, trace_regions
-from tonguereport.common.geometry import Window, filled, outlines
+from tonguereport.common.geometry import Window, filled, outlines, sampled
 from tonguereport.common.pictures import decode
 from tonguereport.intake.photos import Photo
 
@@ -157,6 +157,17 @@ def test_a_large_cut_keeps_its_size_and_place(width, height):
     moments = cv2.moments(cut := window.cut(picture, (160, 130)))
     found = window.from_cut(np.array([moments["m10"], moments["m01"]]) / moments["m00"], (160, 130))
     assert cut.shape == (130, 160) and found == pytest.approx((width - 90.5, height - 90.5), abs=0.7)
+
+
+@given(st.floats(1.5, 9), st.integers(-60, 60))
+def test_sampling_keeps_a_spot_in_its_place_and_as_sharp_at_any_scale(step, degrees):
+    matrix = cv2.getRotationMatrix2D((0, 0), degrees, step)
+    matrix[:, 2] = 400 - matrix[:, :2] @ (30, 34)
+    spot = np.zeros((800, 800), np.float32)
+    spot[400, 400] = 1
+    moments = cv2.moments(sampled(cv2.GaussianBlur(spot, (0, 0), step), matrix, 64))
+    assert np.divide((moments["m10"], moments["m01"]), moments["m00"]) == pytest.approx((30, 34), abs=0.05)
+    assert moments["mu20"] / moments["m00"] == pytest.approx(1 + 1 / 8, abs=0.08)
 
 
 def test_the_map_explains_the_whole_finding():

@@ -39,7 +39,14 @@ def test_the_default_model_on_the_set_aside_photos_of_other_cameras(real_data):
     shipped = load_model("default")
     assert not {one.sha256[:12] for one in examples} & set(shipped.description.training_photos)
     figures = measure(outcomes_of(shipped, [one for one in examples if one.chance is None], CPU, silent))
-    floors = {"recall": 0.85, "specificity": 0.9, "mark_recall": 0.7, "mark_precision": 0.75, "undersides_refused": 0.8}
+    floors = {
+        "auc": 0.975,
+        "recall": 0.87,
+        "specificity": 0.88,
+        "mark_recall": 0.77,
+        "mark_precision": 0.72,
+        "undersides_refused": 0.8,
+    }
     assert {name: figures[name] for name, floor in floors.items() if figures[name] < floor} == {}
     assert 0.1 <= figures["region_length"] <= 0.16 and figures["regions_on_border"] >= 0.98
 

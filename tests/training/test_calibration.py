@@ -27,6 +27,18 @@ def test_the_probability_the_grade_and_the_count_are_recovered():
     assert likely_count([1, 1, 3 / 8, 3 / 8], fitted.mark_level, fitted.mark_softness, None) == 2
 
 
+def test_where_peaks_and_ripples_overlap_a_spare_region_is_likelier_than_a_missed_mark():
+    random = np.random.default_rng(0)
+    mixed = [
+        Sample(one.example, one.marked, None, [*random.normal(7, 1, one.example.marks), *random.normal(4, 1, 3)], None)
+        for one in samples(30, 400)
+    ]
+    fitted, marked = calibrate(mixed, 0.5, learnt_grades=False), [one for one in mixed if one.example.label]
+    heights = (np.divide(one.peaks, fitted.heat_scale) for one in marked)
+    regions = sum(likely_count(peaks, fitted.mark_level, fitted.mark_softness, None) for peaks in heights)
+    assert 1.01 < regions / sum(one.example.marks for one in marked) < 1.15
+
+
 @pytest.mark.parametrize("threshold", [0.4, 0.5])
 def test_the_borderline_band_is_narrow_for_a_good_model_and_never_takes_a_fifth(threshold):
     good, weak = (calibrate(list(samples(spread, 400)), threshold, learnt_grades=False) for spread in (30, 3))

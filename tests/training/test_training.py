@@ -22,7 +22,7 @@ from tonguereport.training.data.example import Example, Mark
 from tonguereport.training.data.preparation import prepare_course
 from tonguereport.training.data.splits import cross_validation
 from tonguereport.training.options import TrainOptions
-from tonguereport.training.recipes import default, paper
+from tonguereport.training.recipes import default, draws, paper
 from tonguereport.training.trainer import train
 
 CPU = torch.device("cpu")
@@ -47,8 +47,30 @@ def test_a_marked_tongue_without_a_count_teaches_only_that_it_is_marked():
     assert (-at_least.grad.sign()).tolist() == [[-1] * 7, [1, 1, *[-1] * 5], [1, *[0] * 6], [0] * 7]
 
 
-def course_of(*examples, preprocessing=default.PREPROCESSING):
-    return closing(prepare_course(examples, analyser().segmenter, preprocessing, CPU, silent))
+def test_a_count_without_places_raises_or_lowers_the_map():
+    maps = torch.full((3, 26, 26), -30.0)
+    maps[:, 5:8, 5:9] = 0  # About two marks' worth.
+    default.count_loss(maps.requires_grad_(), torch.tensor([0, 5, draws.UNKNOWN])).backward()
+    assert (-maps.grad[:, 6, 6].sign()).tolist() == [-1, 1, 0]
+
+
+def test_a_retaken_photo_follows_its_original_and_never_the_other_way():
+    own, retaken = (torch.full((1, 26, 26), level, requires_grad=True) for level in (-4.0, -7.0))
+    default.steadiness_loss(own, retaken, torch.ones((1, 208, 208))).backward()
+    assert own.grad is None and (retaken.grad < 0).all()
+
+
+def test_only_the_smaller_sources_are_relit():
+    photo = put_photo("a.jpg", "clean")
+    with course_of(*[Example(photo, label=False, source="large")] * 3, Example(photo, label=True)) as course:
+        drawer = draws.Drawer(course)
+        drawn = [drawer(np.random.default_rng(seed)) for seed in range(80)]
+    large, small = ([one.pixels[80:130, 80:130].mean() for one in drawn if one.marked == label] for label in (0, 1))
+    assert np.std(large) < 2 and np.std(small) > 5
+
+
+def course_of(*examples):
+    return closing(prepare_course(examples, analyser().segmenter, draws.crop_of, CPU, silent))
 
 
 @pytest.mark.parametrize("scale", [1, 4])
@@ -59,8 +81,8 @@ def test_a_labelled_mark_stays_on_its_spot_through_cropping_and_augmentation(sca
     example = Example(Path("a.jpg"), label=True, places=(Mark(*(scale * np.array([*spot, 50]))),))
     with course_of(example) as course:
         for seed in range(12):
-            drawn = default.draw_tongue(example, course.crops[0], course.marks[0], np.random.default_rng(seed))
-            green = np.argwhere(drawn.picture[..., 1] > drawn.picture[..., 0].astype(int) + 40).mean(0)
+            drawn = draws.draw_tongue(example, course.crops[0], course.marks[0], np.random.default_rng(seed))
+            green = np.argwhere(drawn.pixels[..., 1] > drawn.pixels[..., 0].astype(int) + 40).mean(0)
             moments = cv2.moments(drawn.heat)
             warm = (np.array([moments["m01"], moments["m10"]]) / moments["m00"] + 0.5) * 8 - 0.5
             assert warm == pytest.approx(green, abs=2) and drawn.map_weight == 1
@@ -68,12 +90,12 @@ def test_a_labelled_mark_stays_on_its_spot_through_cropping_and_augmentation(sca
 
 def test_a_box_around_a_whole_side_teaches_the_finding_alone():
     with course_of(Example(put_photo("a.jpg", "light"), label=True, places=(Mark(200, 450, 250),))) as course:
-        drawn = default.draw_tongue(course.examples[0], course.crops[0], course.marks[0], np.random.default_rng(0))
-    assert (drawn.map_weight, drawn.marked, drawn.marks) == (0, 1, default.UNKNOWN)
+        drawn = draws.draw_tongue(course.examples[0], course.crops[0], course.marks[0], np.random.default_rng(0))
+    assert (drawn.map_weight, drawn.marked, drawn.marks) == (0, 1, draws.UNKNOWN)
 
 
 def test_a_small_camera_is_drawn_more_often_than_its_share():
-    chances = default.chances_of([Example(Path(), source="large")] * 990 + [Example(Path(), source="small")] * 10)
+    chances = draws.chances_of([Example(Path(), source="large")] * 990 + [Example(Path(), source="small")] * 10)
     assert 0.015 < chances[990:].sum() < 0.1 and chances.sum() == pytest.approx(1)
 
 

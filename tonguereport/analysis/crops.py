@@ -9,20 +9,23 @@ import numpy as np
 
 from tonguereport.analysis import rim
 from tonguereport.analysis.lean import lean_of
-from tonguereport.common.geometry import Window, filled, matrix_of
+from tonguereport.common.geometry import Window, filled, matrix_of, sampled
 
 #: The paper resizes to 256 and crops 224 from that: at random in training, from the centre otherwise.
 CROP_SIZE, INPUT_SIZE = 256, 224
 OVERVIEW_SIZE = 176
 INSET = (CROP_SIZE - INPUT_SIZE) // 2
+STRAIGHT_SIZE = 208
 #: Every tongue is brought to this mean colour, which takes exposure and the lamp's colour out of the finding.
 TONGUE_COLOUR = (170, 125, 125)
 
 # As shares of the tongue's box: how far marks reach in from the border, and how much counts as the root.
 _BAND_DEPTH, _ROOT = 0.17, 0.15
 _MARK_DEPTH = 0.12
-# A mark lies so near the border that the map's cell for it may be centred outside the tongue.
-_ASTRIDE = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (13, 13))
+# No mark lies at the root, so a straight crop sits this much lower than the tongue.
+_LOWERED = 0.05
+# In pixels. A mark lies so near the border that the map's cell for it may be centred outside the tongue.
+_ASTRIDE = 6
 _GRAIN, _BROAD_SHADING, _RELIEF_GAIN = 1, 7, 3
 _LAID_BACK_SIZE = (72, 72)
 
@@ -63,14 +66,14 @@ class Crop:
 
     def located(self, points: np.ndarray) -> np.ndarray:
         """Where points of the photo lie in the crop, which must not be a rim."""
-        corners = np.array([(0, 0), (CROP_SIZE - 1, 0), (0, CROP_SIZE - 1)])
+        corners = (len(self.places) - 1) * np.array([(0, 0), (1, 0), (0, 1)])
         matrix = cv2.getAffineTransform(self.places[corners[:, 1], corners[:, 0]], corners.astype(np.float32))
         return np.asarray(points @ matrix[:, :2].T + matrix[:, 2])
 
     def laid_back(self, values: np.ndarray) -> np.ndarray:
         """A small picture of `seen`, with a value for each of the input's pixels put where that came from."""
         window, size = self.seen, _LAID_BACK_SIZE
-        columns, rows = cv2.split(centre(self.places))
+        columns, rows = np.moveaxis(centre(self.places), 2, 0)
         across = ((columns - window.x + 0.5) * (size[0] / window.width)).astype(int).clip(0, size[0] - 1)
         down = ((rows - window.y + 0.5) * (size[1] / window.height)).astype(int).clip(0, size[1] - 1)
         cells, count = (down * size[0] + across).ravel(), size[0] * size[1]
@@ -80,26 +83,29 @@ class Crop:
 
 def crop_tongue(pixels: np.ndarray, outline: np.ndarray, preprocessing: Preprocessing) -> Crop:
     if preprocessing.view == "straight":
-        return _straight_crop(pixels, outline, preprocessing.margin)
+        return straight_crop(pixels, outline, preprocessing.margin)
     window = Window.around(outline).grown(preprocessing.margin)
     return (_rim_crop if preprocessing.view == "rim" else _relief_crop)(pixels, outline, window)
 
 
-def _straight_crop(pixels: np.ndarray, outline: np.ndarray, margin: float) -> Crop:
-    """The tongue's box, turned upright and stretched to a square, with its surroundings left in."""
-    size = (CROP_SIZE, CROP_SIZE)
+def straight_crop(pixels: np.ndarray, outline: np.ndarray, margin: float, fineness: float = 1) -> Crop:
+    """The tongue's box, turned upright and stretched to a square, with its surroundings left in.
+
+    Training asks for a finer one, which it can turn and zoom without ending softer than inference.
+    """
+    side = round(fineness * (STRAIGHT_SIZE + 2 * INSET))
+    size = (side, side)
     turn = cv2.getRotationMatrix2D((0, 0), -lean_of(pixels, outline), 1)[:, :2]
     upright = outline @ turn.T
-    box = Window.around(upright).grown(margin)
-    across, down = np.meshgrid(*box.from_cut(np.arange(CROP_SIZE)[:, None], size).astype(np.float32).T)
-    places = cv2.transform(cv2.merge([across, down]), turn.T)
-    # Shrinking to the crop's own scale first averages the pixels that sampling would skip.
-    window = Window.around(places[:: CROP_SIZE - 1, :: CROP_SIZE - 1].reshape(-1, 2)).padded(4, 4)
-    shrunk = (round(CROP_SIZE * window.width / box.width), round(CROP_SIZE * window.height / box.height))
-    sources = cv2.transform(places, matrix_of(lambda points: window.to_cut(points, shrunk)))
-    cut = cv2.remap(window.cut(pixels, shrunk), sources, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+    tongue = Window.around(upright)
+    box = tongue._replace(y=tongue.y + round(_LOWERED * tongue.height)).grown(margin)
+    to_photo = turn.T @ matrix_of(lambda points: box.from_cut(points, size))
+    places = cv2.transform(np.dstack(np.meshgrid(*[np.arange(side, dtype=np.float32)] * 2)), to_photo)
     band = border_band(filled(box.to_cut(upright, size), size), _MARK_DEPTH)
-    return Crop("straight", np.dstack([cut, cv2.dilate(band, _ASTRIDE)]), band, places)
+    astride = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(fineness * _ASTRIDE) + 1,) * 2)
+    layers = cv2.cvtColor(sampled(pixels, to_photo, side), cv2.COLOR_RGB2RGBA)
+    layers[..., 3] = cv2.dilate(band, astride)
+    return Crop("straight", layers, band, places)
 
 
 def _relief_crop(pixels: np.ndarray, outline: np.ndarray, window: Window) -> Crop:

@@ -94,7 +94,7 @@ def in_turn(device: torch.device) -> AbstractContextManager[object]:
 
 def batch_size(device: torch.device) -> int:
     """A processor is fastest while a batch fits its cache, and a GPU when it is kept full."""
-    return 2 if device.type == "cpu" else 16
+    return 4 if device.type == "cpu" else 16
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from tonguereport.common.geometry import Window, filled
+from tonguereport.common.geometry import Window, filled, matrix_of, sampled
 
 _SIZE, _RINGS, _SPOKES = 96, 24, 180
 # In radii of a disc with the tongue's area: far enough to take in the corners of the mouth.
@@ -18,21 +18,23 @@ def lean_of(pixels: np.ndarray, outline: np.ndarray) -> float:
     centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"]
     reach = _REACH * np.sqrt(moments["m00"] / np.pi)
     window, size = Window.around(centre + np.array([[-reach], [reach]])), (_SIZE, _SIZE)
-    levels = np.log(window.cut(pixels, size).astype(np.float32) + 10)
-    shade, redness = levels.mean(2), levels[..., 0] - levels[..., 1]
+    cut = sampled(pixels, matrix_of(lambda points: window.from_cut(points, size)), _SIZE)
+    red, green, blue = np.moveaxis(np.log(cut.astype(np.float32) + 10), 2, 0)
+    shade, redness = (red + green + blue) / 3, red - green
     edges = np.sqrt(np.hypot(*np.gradient(cv2.GaussianBlur(shade, (0, 0), 1))))
     shape = filled(window.to_cut(outline, size), size).astype(np.float32)
     # Each cue alone is misled now and then: the shade by a lamp to one side, the shape by a round tongue.
-    likeness = np.mean([_mirror_likeness(cue) for cue in (shade, redness, edges, shape)], 0)
+    likeness = _mirror_likeness(np.dstack([shade, redness, edges, shape])).mean(1)
     leans = 90 - np.arange(_SPOKES) * 180 / _SPOKES
     return float(leans[np.argmax(likeness - _DOUBT * (leans / _STEEPEST) ** 2 - 9 * (np.abs(leans) > _STEEPEST))])
 
 
 def _mirror_likeness(picture: np.ndarray) -> np.ndarray:
-    """The picture's correlation with its mirror image, for each axis through its middle over half a turn."""
+    """Each layer's correlation with its mirror image, for each axis through its middle over half a turn."""
     middle = (_SIZE - 1) / 2
     smooth = cv2.GaussianBlur(picture, (0, 0), 1)
     rings = cv2.warpPolar(smooth, (_RINGS, _SPOKES), (middle, middle), middle, cv2.INTER_LINEAR)
-    rings = (rings - rings.mean(0)) * np.sqrt(np.arange(_RINGS))
+    rings = (rings - rings.mean(0)) * np.sqrt(np.arange(_RINGS, dtype=np.float32))[:, None]
     # Mirroring reverses each ring, so that this correlation is the ring's convolution with itself.
-    return np.asarray(np.fft.irfft((np.fft.rfft(rings, axis=0) ** 2).sum(1)) / (np.square(rings).sum() + 1e-9))
+    convolved = np.fft.irfft((np.fft.rfft(rings, axis=0) ** 2).sum(1), axis=0)
+    return np.asarray(convolved / (np.square(rings).sum((0, 1)) + 1e-9))

@@ -29,8 +29,8 @@ class Limits:
 
 
 LIMITS = Limits()
-# The network that is shown the tongue straightened also has the haze taken out.
-_STRAIGHT_LIMITS = Limits(min_upright=0.5, min_contrast=0.05, min_sharpness=0.0015)
+# The network that is shown the tongue straightened has learnt to see through haze, but needs more light.
+_STRAIGHT_LIMITS = Limits(min_upright=0.5, min_brightness=45, min_contrast=0.06, min_sharpness=0.002)
 
 
 def limits_for(view: str) -> Limits:

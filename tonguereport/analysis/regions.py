@@ -28,7 +28,7 @@ def summit(heat: np.ndarray, peak: Peak) -> np.ndarray:
 
 def indentation(places: np.ndarray, tongue_width: float) -> Extent:
     """For a map that has learnt the size of marks. `places` has each of its pixels' x and y in the photo."""
-    across, down = cv2.split(places)
+    across, down = np.moveaxis(places, 2, 0)
 
     def extent(heat: np.ndarray, peak: Peak) -> np.ndarray:
         distance = cv2.magnitude(across - across[peak], down - down[peak]) / tongue_width

@@ -4,6 +4,7 @@ A coordinate names a pixel's centre, so that resizing by s sends x to (x + 0.5) 
 """
 
 from collections.abc import Callable
+from functools import reduce
 from typing import NamedTuple, Self
 
 import cv2
@@ -13,6 +14,8 @@ from tonguereport.records import Side
 
 _LARGE = 600
 _TIP_WIDTH = 0.4
+# Variances of blur in squared pixels: what a sampled picture is given, and what linear interpolation adds by itself.
+_SOFTNESS, _INTERPOLATION = 1 / 8, 1 / 6
 
 
 class Window(NamedTuple):
@@ -80,6 +83,28 @@ def _averaged(picture: np.ndarray, size: tuple[int, int]) -> np.ndarray:
         across, down = 2 * across, 2 * down
     shrunk = cv2.resize(picture, None, fx=across, fy=down, interpolation=cv2.INTER_AREA)
     return np.ascontiguousarray(shrunk[: size[1], : size[0]])
+
+
+def sampled(picture: np.ndarray, matrix: np.ndarray, side: int) -> np.ndarray:
+    """The square whose pixels the affine `matrix` sends into the picture, equally sharp at any scale and angle."""
+    step = np.linalg.norm(matrix[:, :2], axis=1)
+    corners = np.array([(0, 0, 1), (side, 0, 1), (0, side, 1), (side, side, 1)]) @ matrix.T
+    x, y, width, height = Window.around(corners).padded(*(2 * step + 1)).within(Window.whole(picture))
+    part, matrix = picture[y : y + height, x : x + width], matrix - [(0, 0, x), (0, 0, y)]
+    blur = 0.0
+    while step.min() > 4:
+        part, matrix, step, blur = cv2.pyrDown(part), matrix / 2, step / 2, (blur + 1) / 4
+    across, down = map(_smoothing, _SOFTNESS * step**2 - _INTERPOLATION - blur)
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    smooth = cv2.sepFilter2D(part, -1, across, down)
+    return cv2.warpAffine(smooth, matrix, (side, side), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+
+def _smoothing(variance: float) -> np.ndarray:
+    """A kernel with just this variance, which a sampled Gaussian lacks when it is narrow."""
+    passes = max(1, int(np.ceil(2 * variance)))
+    side = max(0, variance) / passes / 2
+    return np.asarray(reduce(np.convolve, [np.array([side, 1 - 2 * side, side])] * passes))
 
 
 def matrix_of(move: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:

@@ -22,9 +22,11 @@ from tonguereport.common.progress import Progress
 from tonguereport.training.data.example import Example
 from tonguereport.training.data.preparation import with_tongues
 
-_WANTED_ACCURACY, _LARGEST_BORDERLINE_SHARE, _NARROWEST_BAND = 0.96, 0.17, 0.1
+_WANTED_ACCURACY, _LARGEST_BORDERLINE_SHARE, _NARROWEST_BAND = 0.96, 0.165, 0.1
 _UNCOUNTED_LEVEL, _SOFTNESSES = 0.5, (0.04, 0.08, 0.12, 0.16, 0.2)
 _FEWEST_PER_GRADE = 5
+# What a missed mark costs, against a spare region, which a physician can strike out at a glance.
+_MISSED_MARK = 1.75
 
 
 @dataclass(frozen=True)
@@ -105,14 +107,13 @@ def _mark_chances(positives: Sequence[Sample], heat_scale: float) -> tuple[float
     ]
     if not counted:
         return _UNCOUNTED_LEVEL, _SOFTNESSES[0]
+
+    def cost(chances: tuple[float, float]) -> float:
+        surplus = np.array([likely_count(peaks, *chances, count) - marks for peaks, count, marks in counted])
+        return float(np.maximum(surplus, -_MISSED_MARK * surplus).sum())
+
     levels: list[float] = (np.arange(30, 91, 2) / 100).tolist()
-    errors = {
-        (level, softness): sum(
-            abs(likely_count(peaks, level, softness, count) - marks) for peaks, count, marks in counted
-        )
-        for level, softness in product(levels, _SOFTNESSES)
-    }
-    return min(errors, key=errors.__getitem__)
+    return min(product(levels, _SOFTNESSES), key=cost)
 
 
 def _severe_threshold(positives: Sequence[Sample]) -> float:

@@ -111,10 +111,9 @@ class Job:
         torch.manual_seed(self.options.seed)
         network, finder = self._classifier(), load_model(self.options.segmenter or self.options.init or "default")
         method = paper if isinstance(network, PaperCnn) else default
-        preprocessing = method.PREPROCESSING
         segmenter = for_inference(segmenter_of(finder), self.device)
         fitting, calibration = map(self._detailed, (parts.fitting, parts.calibration))
-        with closing(prepare_course(fitting, segmenter, preprocessing, self.device, self.progress)) as course:
+        with closing(prepare_course(fitting, segmenter, method.crop_of, self.device, self.progress)) as course:
             if not {example.label for example in course.examples} >= {True, False}:
                 raise InputError("Too few of the photos show a tongue: one of the two classes has none left.")
             plan = course, self.options.steps, self.parent is not None
@@ -127,7 +126,7 @@ class Job:
         description = Description(
             _ARCHITECTURES[self.options.arch],
             options=self.parent.description.options if self.parent else self.options.shape,
-            preprocessing=preprocessing,
+            preprocessing=method.PREPROCESSING,
             training=record,
             training_photos=self._seen(parts.fitting + parts.calibration),
         )

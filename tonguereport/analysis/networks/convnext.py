@@ -1,13 +1,9 @@
-"""ConvNeXt-Atto (Liu et al., 2022), with tensors in the order of timm's."""
-
-from collections.abc import Iterator
-from itertools import repeat
+"""The first three stages of ConvNeXt-Atto (Liu et al., 2022), with tensors in the order of timm's."""
 
 import torch
 from torch import Tensor, nn
 
-WIDTHS, _DEPTHS = (40, 80, 160, 320), (2, 2, 6, 2)
-BLOCKS = sum(_DEPTHS)
+WIDTHS, _DEPTHS = (40, 80, 160), (2, 2, 6)
 
 
 class ChannelNorm(nn.LayerNorm):
@@ -38,9 +34,8 @@ class _Block(nn.Module):
             nn.LayerNorm(width, eps=1e-6), _Pointwise(width, 4 * width), nn.GELU(), _Pointwise(4 * width, width)
         )
 
-    def forward(self, features: Tensor, say: Tensor | None = None) -> Tensor:
-        gain = self.gain if say is None else self.gain * say.view(-1, 1, 1, 1)
-        change = self.pointwise(self.spatial(features).permute(0, 2, 3, 1)) * gain
+    def forward(self, features: Tensor) -> Tensor:
+        change = self.pointwise(self.spatial(features).permute(0, 2, 3, 1)) * self.gain
         return features + change.permute(0, 3, 1, 2)
 
 
@@ -53,15 +48,6 @@ def _stage(index: int) -> nn.Sequential:
     return nn.Sequential(*entry, *(_Block(width) for _ in range(_DEPTHS[index])))
 
 
-def encoder(stages: int) -> nn.ModuleList:
-    """Its first stages, with strides of 4, 8, 16 and 32."""
-    return nn.ModuleList(_stage(index) for index in range(stages))
-
-
-def encode(stages: nn.ModuleList, features: Tensor, says: Tensor | None = None) -> Iterator[Tensor]:
-    """Each stage's output. In training, `says` weighs each block for each photo, with 0 to leave it out."""
-    by_block = repeat(None) if says is None else iter(says.T)
-    for stage in stages:
-        for layer in stage.children():
-            features = layer(features, next(by_block)) if isinstance(layer, _Block) else layer(features)
-        yield features
+def encoder() -> nn.ModuleList:
+    """With strides of 4, 8 and 16. The fourth stage would double the weights, and finds marks no better."""
+    return nn.ModuleList(_stage(index) for index in range(len(WIDTHS)))

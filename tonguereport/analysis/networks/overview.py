@@ -18,9 +18,9 @@ class Overview(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.standardise = Standardise(TONGUE_COLOUR, 40)
-        self.encoder = encoder(3)
+        self.encoder = encoder()
         self.cues = nn.ModuleList(
-            nn.Sequential(nn.LayerNorm(width), nn.Linear(width, _HIDDEN), nn.GELU()) for width in WIDTHS[1:3]
+            nn.Sequential(nn.LayerNorm(width), nn.Linear(width, _HIDDEN), nn.GELU()) for width in WIDTHS[1:]
         )
         self.answers = nn.Linear(2 * _HIDDEN * len(self.cues), MOST_COUNTED + 1)
 

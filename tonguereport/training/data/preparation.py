@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 import torch
 
-from tonguereport.analysis.crops import CROP_SIZE, Crop, Preprocessing, crop_tongue
+from tonguereport.analysis.crops import CROP_SIZE, Crop
 from tonguereport.analysis.device import in_batches
 from tonguereport.analysis.networks.segmenter import Segmenter
 from tonguereport.analysis.segmentation import Candidate, find_tongues
@@ -67,7 +67,7 @@ def with_tongues(
 def prepare_course(
     examples: Sequence[Example],
     segmenter: Segmenter,
-    preprocessing: Preprocessing,
+    crop_of: Callable[[np.ndarray, np.ndarray], Crop],
     device: torch.device,
     progress: Progress,
 ) -> Course:
@@ -77,7 +77,7 @@ def prepare_course(
     def crop(example: Example, photo: Photo, tongues: list[Candidate]) -> tuple[Example, np.ndarray, np.ndarray] | None:
         if len(tongues) != 1:
             return None
-        cut = crop_tongue(photo.pixels, tongues[0].outline, preprocessing)
+        cut = crop_of(photo.pixels, tongues[0].outline)
         marks = _marks_in(cut, example, photo, tongues[0].box.width)
         return example if len(marks) else replace(example, places=()), cut.layers, marks
 

@@ -59,10 +59,27 @@ def coarsen(pixels: np.ndarray, random: Generator, chance: float, smallest: floa
     return cv2.resize(small, pixels.shape[1::-1], interpolation=cv2.INTER_CUBIC)
 
 
+def hazy(pixels: np.ndarray, random: Generator) -> np.ndarray:
+    haze = random.uniform(0.1, 0.4)
+    return cv2.convertScaleAbs(pixels, alpha=1 - haze, beta=haze * random.uniform(130, 255))
+
+
 def relight(pixels: np.ndarray, random: Generator) -> np.ndarray:
-    """The differences between clinics' lamps and cameras. Stronger changes hide faint marks."""
-    pixels = recolour(shade(pixels, random, random.uniform(0, 0.05)), random, random.uniform(0, 0.3))
-    if random.random() < 0.08:
-        haze = random.uniform(0, 0.3)
-        pixels = cv2.convertScaleAbs(pixels, alpha=1 - haze, beta=haze * random.uniform(130, 255))
-    return degrade(coarsen(pixels, random, 0.05, 0.6), random, 0.08)
+    """The differences between clinics' lamps and cameras."""
+    pixels = recolour(shade(pixels, random, random.uniform(0, 0.08)), random, random.uniform(0, 0.5))
+    pixels = hazy(pixels, random) if random.random() < 0.1 else pixels
+    return degrade(coarsen(pixels, random, 0.12, 0.6), random, 0.25)
+
+
+def retaken(pixels: np.ndarray, random: Generator) -> np.ndarray:
+    """The same view with one thing gone wrong: haze, exposure and white balance, tone or focus."""
+    kind = random.random()
+    if kind < 0.35:
+        pixels = hazy(pixels, random)
+    elif kind < 0.75:
+        pixels = cv2.transform(pixels, np.diag(np.exp(random.uniform(-0.4, 0.22) + random.normal(0, 0.08, 3))))
+    elif kind < 0.85:
+        pixels = recolour(pixels, random, 0.5)
+    else:
+        pixels = cv2.GaussianBlur(pixels, (0, 0), random.uniform(0.4, 0.9))
+    return degrade(pixels, random, 0.12)

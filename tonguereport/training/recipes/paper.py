@@ -1,18 +1,21 @@
 """The paper's loss (section 3.1) and recipe (4.2). What it calls epochs are minibatch steps."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from tonguereport.analysis.crops import CROP_SIZE, INPUT_SIZE, TONGUE_COLOUR, Preprocessing
+from tonguereport.analysis.crops import CROP_SIZE, INPUT_SIZE, TONGUE_COLOUR, Preprocessing, crop_tongue
 from tonguereport.analysis.device import colour_planes
 from tonguereport.analysis.networks.paper import PaperCnn
 from tonguereport.training.data.course import Course
 from tonguereport.training.loop import Recipe, fine_tuning_steps
 
 PREPROCESSING = Preprocessing("relief", margin=1.25)
+crop_of = partial(crop_tongue, preprocessing=PREPROCESSING)
 STEPS = 12_000
 THRESHOLD = 0.5
 _BATCH, _RATE, _DECAY, _DECAY_EVERY, _DROPOUT = 16, 1e-3, 0.8, 2000, 0.7
