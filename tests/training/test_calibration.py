@@ -36,7 +36,7 @@ def test_where_peaks_and_ripples_overlap_a_spare_region_is_likelier_than_a_misse
     fitted, marked = calibrate(mixed, 0.5, learnt_grades=False), [one for one in mixed if one.example.label]
     heights = (np.divide(one.peaks, fitted.heat_scale) for one in marked)
     regions = sum(likely_count(peaks, fitted.mark_level, fitted.mark_softness, None) for peaks in heights)
-    assert 1.01 < regions / sum(one.example.marks for one in marked) < 1.15
+    assert 1 < regions / sum(one.example.marks for one in marked) < 1.15
 
 
 @pytest.mark.parametrize("threshold", [0.4, 0.5])

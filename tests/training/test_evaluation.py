@@ -85,13 +85,13 @@ def test_an_underside_counts_in_its_own_figure_alone():
     assert (figures["n"], figures["not_assessed"], figures["undersides_refused"]) == (1, 0, 0.5)
 
 
-@pytest.mark.parametrize(("model", "last"), [("default", "marks, 28 x 28"), ("paper", "conv5, 14 x 14")])
-def test_explain_draws_every_stage_and_its_last_lies_on_the_marks(model, last, monkeypatch):
+@pytest.mark.parametrize(("model", "tiles", "last"), [("default", 5, "marks, 26 x 26"), ("paper", 6, "conv5, 14 x 14")])
+def test_explain_draws_every_stage_and_its_last_lies_on_the_marks(model, tiles, last, monkeypatch):
     drawn, sheet = {}, explanation._sheet
     monkeypatch.setattr(explanation, "_sheet", lambda *parts: drawn.update(parts[-1]) or sheet(*parts))
     cli("explain", put_photo("a.jpg", "light"), "--out", "sheet.png", "--model", model)
     *_, (caption, heat) = drawn.items()
-    assert len(drawn) == 6 and caption.startswith(last) and Image.open("sheet.png").width == 1048
+    assert len(drawn) == tiles and caption.startswith(last) and Image.open("sheet.png").width == 1048
     row, column = np.unravel_index(heat.astype(int).sum(2).argmax(), heat.shape[:2])
     assert row > len(heat) / 2 and abs(column / len(heat) - 0.5) > 0.2
 

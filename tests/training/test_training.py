@@ -179,7 +179,7 @@ def test_training_from_scratch_learns_findings_places_and_undersides(monkeypatch
         marks += [f"set/{number}.jpg,{x + 3 * number},{y},50" for x, y in phantom(kind).marks]
     Image.new("RGB", (300, 300), "green").save("set/under.jpg")
     Path("labels.csv").write_text("\n".join(labels)), Path("marks.csv").write_text("\n".join(marks))
-    cli("train", "labels.csv", "--marks", "marks.csv", "--steps", 60, "--out", "own")
+    cli("train", "labels.csv", "--marks", "marks.csv", "--steps", 100, "--out", "own")
     model = load_model("own")
     assert model.description.figures["accuracy"] == 1 and model.description.figures["mark_precision"] > 0.8
     assert model.calibration.severe_threshold is None and model.tensors["classifier.underside.weight"].any()
