@@ -3,6 +3,7 @@
 import datetime
 import threading
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,11 +21,13 @@ from tonguereport.records import Assessment, Capture, Filed, ModelInfo, Note, Ph
 if TYPE_CHECKING:
     from tonguereport.analysis.analyser import Analyser
 
+_LARGE_SIDE = 2000
+
 
 def assess_all(clinic: Clinic, filed: Sequence[Filed], paths: Mapping[PhotoFile, Path]) -> Iterator[Capture]:
     """A capture for each photo, in order. Of one that the archive had already, only its file and filing are given."""
     fresh = {photo: paths[photo] for photo, _ in filed if not photo.problem and _needs_analysis(clinic, photo)}
-    # A PDF takes twice as long as an analysis, so more networks at once would only get in its way.
+    # A PDF takes twice as long as a small photo's analysis, so more networks at once would only get in its way.
     at_once = max(1, usable_cores() // (2 if "pdf" in clinic.options.formats else 1))
     analysed = _analysed(fresh, clinic.warm_up(len(fresh)), at_once) if fresh else iter(())
 
@@ -88,8 +91,9 @@ def _analysed(
 
     def analyse(batch: list[tuple[PhotoFile, Path]]) -> Iterator[tuple[Assessment, bytes | None]]:
         decoded = [_decode(*item) for item in batch]
-        with turns:
-            assessments = iter(analyser.assess([photo for photo in decoded if isinstance(photo, Photo)]))
+        readable = [photo for photo in decoded if isinstance(photo, Photo)]
+        with turns if all(max(photo.size) < _LARGE_SIDE for photo in readable) else nullcontext():
+            assessments = iter(analyser.assess(readable))
         for photo in decoded:
             if isinstance(photo, Photo):
                 yield next(assessments), photo.content
