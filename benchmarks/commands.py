@@ -1,7 +1,7 @@
 """Seconds for every other command, as a whole process, on a small and a large input.
 
 usage: commands.py LABELS.csv [PHOTOS...]
-The inputs are the first photos of the table, in class folders: yes-or-no labels alone. 40 and 3,000 by default.
+The inputs are photos of `val` and then `train`, in class folders: yes-or-no labels alone. 40 and 3,000 by default.
 """
 
 import json
@@ -67,7 +67,7 @@ def commands(work, first_photo, size):
 
 
 def main(labels, *sizes):
-    examples = read_examples(Path(labels))
+    examples = [*read_examples(Path(labels), split="val"), *read_examples(Path(labels), split="train")]
     for size in map(int, sizes or SIZES):
         with tempfile.TemporaryDirectory() as folder:
             work = Path(folder)
