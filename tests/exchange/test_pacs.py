@@ -98,6 +98,18 @@ def test_a_local_id_is_sent_only_on_request(clinic):
     assert state(clinic, own) == state(clinic, local) == ("sent", None)
 
 
+def test_a_report_without_a_pdf_is_counted_until_it_has_one(clinic, monkeypatch):
+    with monkeypatch.context() as patch, Clinic(Options(archive="archive", format="html")) as plain:
+        patch.setattr(RenderPool, "make", lambda _, visit: Report(visit.label, {"html": b"<p>"}))
+        sign(plain, capture := arrive(plain, "H1"))
+    with scripted_pacs() as (settings, offered):
+        use(clinic, settings)
+        assert "1 signed report has no PDF" in cli("archive", "send")
+        Issuer(clinic).issue_now(capture.visit_key)
+        assert "no PDF" not in cli("archive", "send")
+    assert len(offered) == 2
+
+
 def test_a_request_sends_only_the_newest_version(clinic):
     capture = arrive(clinic, "7", hospital_id=False)
     sign(clinic, capture), sign(clinic, capture, "a mark was missed")

@@ -69,6 +69,13 @@ def count_held(store: Store) -> int:
     return int(store.value(sql))
 
 
+def count_without_pdf(store: Store) -> int:
+    """How many visits were signed as HTML alone, and so never join the queue."""
+    sql = """SELECT count(*) FROM visits v WHERE v.patient_id NOT NULL
+        AND (SELECT count(pdf) = 0 AND count(html) > 0 FROM reports WHERE signature = v.signature)"""
+    return int(store.value(sql))
+
+
 def deliveries(store: Store, report_ids: Collection[str]) -> dict[str, Delivery]:
     """How far each of these signed reports is. It writes nothing, so one that is not queued yet shows as it will."""
     rows = store.rows(

@@ -92,6 +92,8 @@ def send_all(
     outcomes = [(report, states[report.id]) for report in shown if report and report.id in states]
     notices = catch_up(clinic) if outcomes else []
     held = [note for note in still_held(clinic) if note not in notices]
+    if count := pacs.count_without_pdf(store):
+        notices.append(Note("delivery.html_only", {"count": count}))
     return Sending(outcomes, pacs.count_held(store), [*notices, *held])
 
 
