@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from tonguereport.common.geometry import Window
+from tonguereport.common.geometry import Window, shrunk_for_show
 from tonguereport.common.photo import Photo
 from tonguereport.common.pictures import fitted, to_jpeg
 from tonguereport.records import Exhibit
@@ -18,7 +18,7 @@ def mouth_exhibit(photo: Photo, tongue: Window) -> Exhibit:
     margin = _MARGIN * min(tongue.width, tongue.height)
     window = tongue.padded(margin, margin).within(Window.whole(photo.pixels))
     size = fitted(window.width, window.height, min(_LONGEST_SIDE, max(window.width, window.height)))
-    return Exhibit(to_jpeg(window.cut(photo.pixels, size), _KILOBYTES), photo.full_size_box(window))
+    return Exhibit(to_jpeg(shrunk_for_show(window.of(photo.pixels), size), _KILOBYTES), photo.full_size_box(window))
 
 
 def blurred_exhibit(photo: Photo) -> Exhibit:

@@ -14,8 +14,8 @@ from tonguereport.records import Side
 
 _LARGE = 600
 _TIP_WIDTH = 0.4
-# Variances of blur in squared pixels: what a sampled picture is given, and what linear interpolation adds by itself.
-_SOFTNESS, _INTERPOLATION = 1 / 8, 1 / 6
+# Variances of blur in squared pixels: what a sampled picture is given, and what interpolation and halving add.
+_SOFTNESS, _INTERPOLATION, _HALVING = 1 / 8, 1 / 6, 1 / 4
 
 
 class Window(NamedTuple):
@@ -49,10 +49,14 @@ class Window(NamedTuple):
         bottom = min(self.y + self.height, other.y + other.height)
         return Window(x, y, max(0, right - x), max(0, bottom - y))
 
+    def of(self, picture: np.ndarray) -> np.ndarray:
+        """This part of a picture that holds all of it."""
+        return picture[self.y : self.y + self.height, self.x : self.x + self.width]
+
     def cut(self, picture: np.ndarray, size: tuple[int, int]) -> np.ndarray:
         """This part of the picture at `size`. Where the window overhangs, the picture's edge is continued."""
         inner = self.within(Window.whole(picture))
-        part = picture[inner.y : inner.y + inner.height, inner.x : inner.x + inner.width]
+        part = inner.of(picture)
         if inner != self:
             left, top = inner.x - self.x, inner.y - self.y
             right, bottom = self.width - inner.width - left, self.height - inner.height - top
@@ -70,7 +74,7 @@ class Window(NamedTuple):
 
 
 def _averaged(picture: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """Shrink by averaging. A large picture is halved first, which OpenCV does ten times as fast as any other step."""
+    """Shrink by averaging. A large picture is halved first."""
     across, down = size[0] / picture.shape[1], size[1] / picture.shape[0]
     while max(across, down) <= 0.5 and min(picture.shape[:2]) > _LARGE:
         height, width = picture.shape[:2]
@@ -79,21 +83,32 @@ def _averaged(picture: np.ndarray, size: tuple[int, int]) -> np.ndarray:
             if (height | width) % 2
             else picture
         )
-        picture = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-        across, down = 2 * across, 2 * down
+        picture, across, down = _halved(even), 2 * across, 2 * down
     shrunk = cv2.resize(picture, None, fx=across, fy=down, interpolation=cv2.INTER_AREA)
     return np.ascontiguousarray(shrunk[: size[1], : size[0]])
+
+
+def _halved(picture: np.ndarray) -> np.ndarray:
+    """OpenCV does this several times as fast as any other averaging."""
+    return cv2.resize(picture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+
+
+def shrunk_for_show(picture: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Quicker than `Window.cut`, and as good to the eye: within a factor of two, interpolation skips no pixel."""
+    while picture.shape[1] >= 2 * size[0] and picture.shape[0] >= 2 * size[1]:
+        picture = _halved(picture)
+    return cv2.resize(picture, size, interpolation=cv2.INTER_LINEAR)
 
 
 def sampled(picture: np.ndarray, matrix: np.ndarray, side: int) -> np.ndarray:
     """The square whose pixels the affine `matrix` sends into the picture, equally sharp at any scale and angle."""
     step = np.linalg.norm(matrix[:, :2], axis=1)
     corners = np.array([(0, 0, 1), (side, 0, 1), (0, side, 1), (side, side, 1)]) @ matrix.T
-    x, y, width, height = Window.around(corners).padded(*(2 * step + 1)).within(Window.whole(picture))
-    part, matrix = picture[y : y + height, x : x + width], matrix - [(0, 0, x), (0, 0, y)]
+    window = Window.around(corners).padded(*(2 * step + 1)).within(Window.whole(picture))
+    part, matrix = window.of(picture), matrix - [(0, 0, window.x), (0, 0, window.y)]
     blur = 0.0
-    while step.min() > 4:
-        part, matrix, step, blur = cv2.pyrDown(part), matrix / 2, step / 2, (blur + 1) / 4
+    while step.min() > 3:
+        part, matrix, step, blur = _halved(part), (matrix - (0, 0, 0.5)) / 2, step / 2, (blur + _HALVING) / 4
     across, down = map(_smoothing, _SOFTNESS * step**2 - _INTERPOLATION - blur)
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     smooth = cv2.sepFilter2D(part, -1, across, down)

@@ -70,7 +70,7 @@ def whole(image: ImageFile.ImageFile, content: bytes) -> ImageFile.ImageFile:
     fails, as it should: one that is cut between two scans looks whole.
     """
     if image.format in ("JPEG", "MPO"):
-        has_end = content.find(_JPEG_END, image.fp.tell()) > 0  # type: ignore[union-attr]
+        has_end = content.rfind(_JPEG_END, image.fp.tell()) > 0  # type: ignore[union-attr]
         return image if has_end else open_picture(content.rstrip(b"\0") + _JPEG_LOOKAHEAD)
     if image.format == "PNG":
         return image if _PNG_END in content else open_picture(content.rstrip(b"\0"))
