@@ -26,6 +26,7 @@ CHANGES = {
     "10° tilt": lambda pixels: tilted(pixels, 10),
     "30° tilt": lambda pixels: tilted(pixels, 30),
     "40° tilt the other way": lambda pixels: tilted(pixels, -40),
+    "50° tilt": lambda pixels: tilted(pixels, 50),
     "haze that takes a fifth of the contrast": lambda pixels: hazy(pixels, 0.8),
     "haze that takes 35%": lambda pixels: hazy(pixels, 0.65),
     "wide margin": lambda pixels: widened(pixels, 0.75),

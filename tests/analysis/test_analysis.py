@@ -18,7 +18,7 @@ from tonguereport.analysis.networks.markmap import EVEN_ODDS
 from tonguereport.analysis.outputs import Output, classify
 from tonguereport.analysis.quality import measure_quality
 from tonguereport.analysis.regions import likely_count, trace_regions
-from tonguereport.common.geometry import Window, filled, outlines, sampled
+from tonguereport.common.geometry import Window, filled, outlines, sampled, shrunk_for_show
 from tonguereport.common.pictures import decode
 from tonguereport.intake.photos import Photo
 
@@ -170,6 +170,15 @@ def test_sampling_keeps_a_spot_in_its_place_and_as_sharp_at_any_scale(step, degr
     assert moments["mu20"] / moments["m00"] == pytest.approx(1 + 1 / 8, abs=0.08)
 
 
+@given(st.integers(680, 2799))
+def test_a_picture_shrunk_for_show_loses_no_thin_line(side):
+    lines = np.zeros((side, side), np.uint8)
+    lines[:, 20:-20:40] = 255
+    shrunk = shrunk_for_show(lines, (680, 680))
+    seen = np.diff(shrunk[340] > 0, prepend=False).sum() // 2
+    assert shrunk.shape == (680, 680) and seen == np.count_nonzero(lines[0])
+
+
 def test_the_map_explains_the_whole_finding():
     """The score is the soft maximum of the very map that is shown."""
     own = analyser()
@@ -192,7 +201,7 @@ def test_the_lean_is_measured(degrees):
     assert lean_of(pixels, outlines(mask)[0]) == pytest.approx(degrees, abs=4)
 
 
-@pytest.mark.parametrize("degrees", [0, 30, -35])
+@pytest.mark.parametrize("degrees", [0, 30, -35, 55, -55])
 def test_regions_cover_the_marks_of_a_leaning_tongue(degrees):
     pixels, matrix = turned(phantom("light").pixels, degrees)
     (result,) = assess(pixels)
@@ -203,6 +212,12 @@ def test_regions_cover_the_marks_of_a_leaning_tongue(degrees):
     marks = np.array(phantom("light").marks) @ matrix[:, :2].T + matrix[:, 2]
     assert np.linalg.norm(boxes[:, :2] + boxes[:, 2:] / 2 - marks, axis=1).max() < 0.06 * width
     assert 0.1 < np.median(boxes[:, 2:].max(1)) / width < 0.17
+
+
+@pytest.mark.parametrize(("degrees", "model"), [(70, "default"), (-70, "default"), (55, "paper")])
+def test_a_lean_that_is_not_straightened_gets_a_retake(degrees, model):
+    (result,) = assess(turned(phantom("light").pixels, degrees)[0], model=model)
+    assert result.reason.name == "turned"
 
 
 @pytest.mark.parametrize(("kind", "finding"), [("light", "tooth_marked"), ("clean", "not_tooth_marked")])

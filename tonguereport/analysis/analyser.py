@@ -4,23 +4,26 @@ from collections.abc import Sequence
 
 import torch
 
-from tonguereport.analysis.crops import Crop, crop_tongue
+from tonguereport.analysis.crops import Crop, centre, crop_tongue
 from tonguereport.analysis.device import batch_size, in_turn, is_out_of_memory
 from tonguereport.analysis.exhibits import blurred_exhibit, mouth_exhibit
 from tonguereport.analysis.findings import conclude, describe_tongue
+from tonguereport.analysis.lean import STEEPEST, lean_of
 from tonguereport.analysis.modelfile import Model
 from tonguereport.analysis.networks.loading import classifier_of, for_inference, segmenter_of
 from tonguereport.analysis.networks.markmap import MarkMap
 from tonguereport.analysis.outputs import Output, classify
 from tonguereport.analysis.quality import limits_for, measure_quality
-from tonguereport.analysis.segmentation import Candidate, find_tongues
+from tonguereport.analysis.segmentation import Candidate, find_tongues, uprightness
 from tonguereport.analysis.underside import UNDERSIDE_FROM, shows_underside
 from tonguereport.common.batches import batched
 from tonguereport.common.errors import SetupError
+from tonguereport.common.geometry import Window
 from tonguereport.common.photo import Photo
 from tonguereport.records import Assessment, Note
 
 Examined = tuple[Assessment, Crop | None]
+_STANDING = 0.9
 
 
 class Analyser:
@@ -68,7 +71,14 @@ class Analyser:
         network = self.classifier
         if fault and isinstance(network, MarkMap) and shows_underside(network, photo, tongues, self.device):
             return "underside"
-        return fault
+        return None if fault == "turned" and self._only_leans(photo, tongues[0]) else fault
+
+    def _only_leans(self, photo: Photo, tongue: Candidate) -> bool:
+        """The segmenter knows only quarter turns, and so takes some steep leans for one. Straightened, they stand."""
+        if self.preprocessing.view != "straight" or abs(lean_of(photo.pixels, tongue.outline)) >= STEEPEST:
+            return False
+        straight = centre(crop_tongue(photo.pixels, tongue.outline, self.preprocessing).layers)[..., :3]
+        return uprightness(self.segmenter, Window.whole(straight), straight, self.device) >= _STANDING
 
     def _conclude(self, photo: Photo, tongues: Sequence[Candidate], crop: Crop, output: Output) -> Examined:
         if not output.is_finite:

@@ -9,7 +9,7 @@ _SIZE, _RINGS, _SPOKES = 96, 24, 180
 # In radii of a disc with the tongue's area: far enough to take in the corners of the mouth.
 _REACH = 1.25
 # The steepest lean in degrees, and how much more alike the halves must be there than upright.
-_STEEPEST, _DOUBT = 60, 0.2
+STEEPEST, _DOUBT = 60, 0.2
 
 
 def lean_of(pixels: np.ndarray, outline: np.ndarray) -> float:
@@ -26,7 +26,7 @@ def lean_of(pixels: np.ndarray, outline: np.ndarray) -> float:
     # Each cue alone is misled now and then: the shade by a lamp to one side, the shape by a round tongue.
     likeness = _mirror_likeness(np.dstack([shade, redness, edges, shape])).mean(1)
     leans = 90 - np.arange(_SPOKES) * 180 / _SPOKES
-    return float(leans[np.argmax(likeness - _DOUBT * (leans / _STEEPEST) ** 2 - 9 * (np.abs(leans) > _STEEPEST))])
+    return float(leans[np.argmax(likeness - _DOUBT * (leans / STEEPEST) ** 2 - 9 * (np.abs(leans) > STEEPEST))])
 
 
 def _mirror_likeness(picture: np.ndarray) -> np.ndarray:

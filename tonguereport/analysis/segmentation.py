@@ -70,14 +70,19 @@ def _look(network: Segmenter, cuts: Sequence[np.ndarray], device: torch.device) 
 
 
 def _righted(network: Segmenter, photo: np.ndarray, candidate: Candidate, device: torch.device) -> Candidate:
-    """Settle an unsure direction: looks at all four quarter turns cancel what the lighting adds to each."""
+    """Settle an unsure direction."""
     if not 0 < candidate.upright < LIMITS.min_upright:
         return candidate
     window = candidate.box.grown(_CLOSE_UP_MARGIN).within(Window.whole(photo))
-    cut = window.cut(photo, (INPUT_SIZE, INPUT_SIZE))
+    return replace(candidate, upright=uprightness(network, window, photo, device))
+
+
+def uprightness(network: Segmenter, close_up: Window, picture: np.ndarray, device: torch.device) -> float:
+    """The cosine of a tongue's turn. Looks at all four quarter turns cancel what the lighting adds to each."""
+    cut = close_up.cut(picture, (INPUT_SIZE, INPUT_SIZE))
     maps = _look(network, [np.rot90(cut, turns) for turns in range(4)], device)
     own, left, inverted, right = np.average(maps[..., 2], (1, 2), (maps[..., 0] > 0) + 1e-6)
-    return replace(candidate, upright=float(np.cos(np.arctan2(left - right, own - inverted))))
+    return float(np.cos(np.arctan2(left - right, own - inverted)))
 
 
 def _trace(maps: np.ndarray, window: Window, most: int) -> list[Candidate]:
