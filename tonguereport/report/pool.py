@@ -24,7 +24,7 @@ from tonguereport.report.panels import Panel, panels_of
 from tonguereport.report.sheet import sheets_for
 
 _MOST_WORKERS = 16
-_WORTH_A_WORKER, _WAITING_PER_WORKER = 8, 24
+_WORTH_A_WORKER, _WAITING_PER_WORKER = 8, 12
 # With its next visit at hand, a worker does not idle while this side's threads wait for their turn on a core.
 _IN_HAND = 2
 

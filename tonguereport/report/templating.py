@@ -64,11 +64,15 @@ class Templates:
             raise TemplateError(Note("error.template", {"file": file, "line": line, "cause": cause})) from error
 
 
+class _DataUrl(Markup):
+    """Too long to be searched for control characters, which it cannot have."""
+
+
 def _printable(value: object) -> object:
-    if not isinstance(value, str) or value.isprintable():
+    if not isinstance(value, str) or isinstance(value, _DataUrl) or value.isprintable():
         return value
     return Markup(without_controls(value)) if isinstance(value, Markup) else without_controls(value)
 
 
 def data_url(jpeg: bytes) -> str:
-    return Markup(f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}")
+    return _DataUrl(f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}")
