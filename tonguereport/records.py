@@ -48,8 +48,11 @@ class Note:
 
 @dataclass(frozen=True)
 class Tongue:
+    """`lean` is the degrees by which the tip points to the right of straight down, or 0 if that was not measured."""
+
     box: Box
     outline: Points
+    lean: int = 0
 
 
 @dataclass(frozen=True)

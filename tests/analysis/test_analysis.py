@@ -212,6 +212,8 @@ def test_regions_cover_the_marks_of_a_leaning_tongue(degrees):
     marks = np.array(phantom("light").marks) @ matrix[:, :2].T + matrix[:, 2]
     assert np.linalg.norm(boxes[:, :2] + boxes[:, 2:] / 2 - marks, axis=1).max() < 0.06 * width
     assert 0.1 < np.median(boxes[:, 2:].max(1)) / width < 0.17
+    (upright,) = assess(phantom("light").pixels)
+    assert [region.side for region in result.regions] == [region.side for region in upright.regions]
 
 
 @pytest.mark.parametrize(("degrees", "model"), [(70, "default"), (-70, "default"), (55, "paper")])

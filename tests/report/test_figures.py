@@ -1,6 +1,7 @@
 import io
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,7 +10,9 @@ from PIL import Image
 
 from report.samples import CLEAN, SEVERE
 from support import made_up_capture
+from tonguereport.archive.columns import tongue_column, tongue_of
 from tonguereport.common.pictures import decode
+from tonguereport.records import Tongue
 from tonguereport.report.figures import heat_legend, marked_tongue
 from tonguereport.report.panels import Panel
 
@@ -58,6 +61,14 @@ def test_any_box_that_a_physician_leaves_can_be_shown(box):
     panel = Panel(replace(GREY, review=replace(SEVERE, marks=(box,))))
     assert decode(panel.close_ups(1)).shape == (180, 180, 3)
     assert drawn_on(decode(panel.marked)).any() and sum(panel.marks_by_side.values()) == 1
+
+
+@pytest.mark.parametrize(("lean", "side"), [(0, "tip"), (45, "left"), (-45, "right")])
+def test_an_added_marks_side_follows_the_archived_lean(lean, side):
+    disc = cv2.ellipse2Poly((360, 400), (200, 200), 0, 0, 360, 5).tolist()
+    result = replace(GREY.assessment, tongue=tongue_of(tongue_column(Tongue((160, 200, 401, 401), disc, lean))))
+    at_the_bottom = replace(SEVERE, marks=((350, 575, 20, 20),))
+    assert Panel(replace(GREY, assessment=result, review=at_the_bottom)).marks_by_side == {side: 1}
 
 
 def test_more_heat_is_lighter_in_black_and_white():

@@ -8,7 +8,7 @@ from tonguereport.analysis.crops import Crop, centre, crop_tongue
 from tonguereport.analysis.device import batch_size, in_turn, is_out_of_memory
 from tonguereport.analysis.exhibits import blurred_exhibit, mouth_exhibit
 from tonguereport.analysis.findings import conclude, describe_tongue
-from tonguereport.analysis.lean import STEEPEST, lean_of
+from tonguereport.analysis.lean import STEEPEST
 from tonguereport.analysis.modelfile import Model
 from tonguereport.analysis.networks.loading import classifier_of, for_inference, segmenter_of
 from tonguereport.analysis.networks.markmap import MarkMap
@@ -75,9 +75,10 @@ class Analyser:
 
     def _only_leans(self, photo: Photo, tongue: Candidate) -> bool:
         """The segmenter knows only quarter turns, and so takes some steep leans for one. Straightened, they stand."""
-        if self.preprocessing.view != "straight" or abs(lean_of(photo.pixels, tongue.outline)) >= STEEPEST:
+        crop = crop_tongue(photo.pixels, tongue.outline, self.preprocessing)
+        if not 0 < abs(crop.lean) < STEEPEST:
             return False
-        straight = centre(crop_tongue(photo.pixels, tongue.outline, self.preprocessing).layers)[..., :3]
+        straight = centre(crop.layers)[..., :3]
         return uprightness(self.segmenter, Window.whole(straight), straight, self.device) >= _STANDING
 
     def _conclude(self, photo: Photo, tongues: Sequence[Candidate], crop: Crop, output: Output) -> Examined:

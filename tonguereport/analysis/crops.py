@@ -9,7 +9,7 @@ import numpy as np
 
 from tonguereport.analysis import rim
 from tonguereport.analysis.lean import lean_of
-from tonguereport.common.geometry import Window, filled, matrix_of, sampled
+from tonguereport.common.geometry import Window, filled, matrix_of, sampled, straightening
 
 #: The paper resizes to 256 and crops 224 from that: at random in training, from the centre otherwise.
 CROP_SIZE, INPUT_SIZE = 256, 224
@@ -46,6 +46,7 @@ class Crop:
 
     `layers` holds RGB and then the band where marks can be. `evidence` is where the classifier's heat means anything,
     and `places` is each pixel's (x, y) in the photo. A rim comes with a small `overview` of the whole tongue.
+    `lean` is the degrees by which the tongue was turned to stand straight.
     """
 
     view: View
@@ -53,6 +54,7 @@ class Crop:
     evidence: np.ndarray
     places: np.ndarray
     overview: np.ndarray | None = None
+    lean: int = 0
 
     @cached_property
     def seen(self) -> Window:
@@ -95,7 +97,8 @@ def straight_crop(pixels: np.ndarray, outline: np.ndarray, margin: float, finene
     """
     side = round(fineness * (STRAIGHT_SIZE + 2 * INSET))
     size = (side, side)
-    turn = cv2.getRotationMatrix2D((0, 0), -lean_of(pixels, outline), 1)[:, :2]
+    lean = lean_of(pixels, outline)
+    turn = straightening(lean)
     upright = outline @ turn.T
     tongue = Window.around(upright)
     box = tongue._replace(y=tongue.y + round(_LOWERED * tongue.height)).grown(margin)
@@ -105,7 +108,7 @@ def straight_crop(pixels: np.ndarray, outline: np.ndarray, margin: float, finene
     astride = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(fineness * _ASTRIDE) + 1,) * 2)
     layers = cv2.cvtColor(sampled(pixels, to_photo, side), cv2.COLOR_RGB2RGBA)
     layers[..., 3] = cv2.dilate(band, astride)
-    return Crop("straight", layers, band, places)
+    return Crop("straight", layers, band, places, lean=lean)
 
 
 def _relief_crop(pixels: np.ndarray, outline: np.ndarray, window: Window) -> Crop:

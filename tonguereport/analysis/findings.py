@@ -10,7 +10,7 @@ from tonguereport.analysis.exhibits import mouth_exhibit
 from tonguereport.analysis.modelfile import Calibration
 from tonguereport.analysis.outputs import Output
 from tonguereport.analysis.regions import indentation, summit, trace_regions
-from tonguereport.common.geometry import Window, side_of
+from tonguereport.common.geometry import Window, side_of, straightening
 from tonguereport.common.photo import Photo
 from tonguereport.common.pictures import to_png
 from tonguereport.records import Assessment, Box, Grade, Points, Region, Tongue
@@ -20,9 +20,9 @@ def sigmoid(log_odds: float) -> float:
     return float(1 + np.tanh(log_odds / 2)) / 2
 
 
-def describe_tongue(photo: Photo, outline: np.ndarray) -> Tongue:
+def describe_tongue(photo: Photo, outline: np.ndarray, lean: int = 0) -> Tongue:
     points = photo.full_size_points(outline)
-    return Tongue(_box_around(points), points)
+    return Tongue(_box_around(points), points, lean)
 
 
 def _box_around(points: Points) -> Box:
@@ -42,7 +42,7 @@ def conclude(photo: Photo, outline: np.ndarray, crop: Crop, output: Output, cali
         borderline=calibration.borderline_from < probability < calibration.borderline_to or (marked and not regions),
         probability=probability,
         grade=_grade(output, calibration) if marked else "none",
-        tongue=describe_tongue(photo, outline),
+        tongue=describe_tongue(photo, outline, crop.lean),
         regions=regions,
         exhibit=replace(
             mouth_exhibit(photo, Window.around(outline)),
@@ -72,8 +72,8 @@ def _regions(
     extent = indentation(centre(crop.places), np.ptp(outline[:, 0])) if crop.view == "straight" else summit
     for traced, height in trace_regions(heat, crop.markable, *chances, count, extent):
         contour = centre(crop.places)[traced[:, 1], traced[:, 0]]
-        points = photo.full_size_points(contour)
-        regions.append(Region(_box_around(points), points, round(min(height, 1.0), 3), side_of(contour, outline)))
-    middle = np.mean(photo.full_size_points(outline), 0)
+        points, side = photo.full_size_points(contour), side_of(contour, outline, crop.lean)
+        regions.append(Region(_box_around(points), points, round(min(height, 1.0), 3), side))
+    middle, turn = np.mean(photo.full_size_points(outline), 0), straightening(crop.lean)
     # Down the picture's left, round the tip and up its right.
-    return tuple(sorted(regions, key=lambda region: np.arctan2(*(np.mean(region.contour, 0) - middle))))
+    return tuple(sorted(regions, key=lambda region: np.arctan2(*turn @ (np.mean(region.contour, 0) - middle))))

@@ -12,7 +12,7 @@ _REACH = 1.25
 STEEPEST, _DOUBT = 60, 0.2
 
 
-def lean_of(pixels: np.ndarray, outline: np.ndarray) -> float:
+def lean_of(pixels: np.ndarray, outline: np.ndarray) -> int:
     """The degrees by which the tip points to the right of straight down."""
     moments = cv2.moments(outline.astype(np.float32))
     centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"]
@@ -26,7 +26,7 @@ def lean_of(pixels: np.ndarray, outline: np.ndarray) -> float:
     # Each cue alone is misled now and then: the shade by a lamp to one side, the shape by a round tongue.
     likeness = _mirror_likeness(np.dstack([shade, redness, edges, shape])).mean(1)
     leans = 90 - np.arange(_SPOKES) * 180 / _SPOKES
-    return float(leans[np.argmax(likeness - _DOUBT * (leans / STEEPEST) ** 2 - 9 * (np.abs(leans) > STEEPEST))])
+    return round(leans[np.argmax(likeness - _DOUBT * (leans / STEEPEST) ** 2 - 9 * (np.abs(leans) > STEEPEST))])
 
 
 def _mirror_likeness(picture: np.ndarray) -> np.ndarray:

@@ -11,7 +11,6 @@ from tonguereport.records import Box, Note, Points, Region, Side, Tongue
 #: Open worklists ask for the same day's outlines again and again.
 _REMEMBERED = 512
 _note = msgspec.json.Decoder(tuple[str, dict[str, str | int]])
-_tongue = msgspec.json.Decoder(tuple[Box, Points])
 _regions = msgspec.json.Decoder(list[tuple[Box, Points, float, Side]])
 
 
@@ -44,13 +43,19 @@ def note_of(text: str | None) -> Note | None:
     return Note(*_note.decode(text)) if text else None
 
 
+class _StoredTongue(msgspec.Struct, array_like=True):
+    box: Box
+    outline: Points
+    lean: int = 0
+
+
 def tongue_column(tongue: Tongue | None) -> str | None:
-    return as_json((tongue.box, tongue.outline)) if tongue else None
+    return as_json((tongue.box, tongue.outline, tongue.lean)) if tongue else None
 
 
 @lru_cache(_REMEMBERED)
 def tongue_of(text: str | None) -> Tongue | None:
-    return Tongue(*_tongue.decode(text)) if text else None
+    return Tongue(*msgspec.structs.astuple(msgspec.json.decode(text, type=_StoredTongue))) if text else None
 
 
 def regions_column(regions: tuple[Region, ...]) -> str | None:

@@ -54,7 +54,7 @@ def entry(capture: Capture, say: Translator) -> dict[str, Any]:
         "localised": result.localised,
         "probability": result.probability,
         "grade": result.grade,
-        "tongue": result.tongue,
+        "tongue": result.tongue and {"box": result.tongue.box, "outline": result.tongue.outline},
         "regions": result.regions,
         "review": capture.review,
         "state": capture.state,

@@ -140,8 +140,14 @@ def outlines(mask: np.ndarray) -> list[np.ndarray]:
     return [contour[:, 0] for contour in sorted(contours, key=cv2.contourArea, reverse=True)]
 
 
-def side_of(contour: np.ndarray, outline: np.ndarray) -> Side:
-    """The side of the picture. The midline runs from the tongue's centre to its lowest part, to allow for a lean."""
+def straightening(lean: float) -> np.ndarray:
+    """The matrix that turns the points of a leaning tongue upright."""
+    return np.asarray(cv2.getRotationMatrix2D((0, 0), -lean, 1)[:, :2])
+
+
+def side_of(contour: np.ndarray, outline: np.ndarray, lean: int) -> Side:
+    """The side in the picture. The midline runs from the straightened tongue's centre to its lowest part."""
+    contour, outline = (points @ straightening(lean).T for points in (contour, outline))
     (x, y), (left, top), (right, bottom) = contour.mean(0), outline.min(0), outline.max(0)
     lowest = outline[outline[:, 1] >= bottom - (bottom - top) / 10, 0]
     tip_x = (lowest.min() + lowest.max()) / 2

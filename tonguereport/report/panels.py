@@ -42,8 +42,9 @@ class Panel:
         result = self.capture.assessment
         if not result.tongue:
             return {}
-        known, outline = {region.box: region.side for region in result.regions}, np.array(result.tongue.outline)
-        counts = Counter(known.get(mark.box) or side_of(corners_of(mark.box), outline) for mark in self.marks)
+        known = {region.box: region.side for region in result.regions}
+        outline, lean = np.array(result.tongue.outline), result.tongue.lean
+        counts = Counter(known.get(mark.box) or side_of(corners_of(mark.box), outline, lean) for mark in self.marks)
         return {side: counts[side] for side in get_args(Side) if counts[side]}
 
 
