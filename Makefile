@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 # TORCH=cpu takes the build of PyTorch without CUDA's libraries. pip cannot choose between builds, and uv can.
 INSTALL := $(if $(TORCH),$(BIN)/uv pip install --python $(BIN)/python --torch-backend $(TORCH),$(BIN)/pip install)
@@ -27,9 +27,13 @@ gpu: .venv/testing
 
 setup: .venv/installed
 
-.venv/installed: setup.cfg
-	.ci/apt-install python3-venv libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0 fonts-liberation fonts-noto-cjk
-	$(PYTHON) -m venv .venv
+# Another Python's libraries cannot be kept.
+.venv/made: .python-version
+	$(PYTHON) -m venv --clear .venv
+	touch $@
+
+.venv/installed: .venv/made setup.cfg
+	.ci/apt-install libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0 fonts-liberation fonts-noto-cjk
 	$(if $(TORCH),$(BIN)/pip install --quiet uv)
 	$(INSTALL) --editable .
 	touch $@

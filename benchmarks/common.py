@@ -1,12 +1,13 @@
 """What the model benchmarks share: photos in, assessments out, and the ways in which photos get spoiled."""
 
+from itertools import batched
+
 import cv2
 import numpy as np
 import torch
 
 from tonguereport.analysis.analyser import Analyser
 from tonguereport.analysis.modelfile import load_model
-from tonguereport.common.batches import batched
 from tonguereport.intake.photos import Photo
 from tonguereport.training.evaluation.metrics import rate
 

@@ -114,7 +114,7 @@ class Li:
 
     def score(self, learning, labels, test):
         scale = StandardScaler().fit(np.vstack(learning)).transform
-        bags, model = [scale(bag) for bag in learning], LogisticRegression(C=0.003, class_weight="balanced")
+        bags, model = [scale(bag) for bag in learning], LogisticRegression(alpha=1 / 0.003, class_weight="balanced")
         negatives = np.vstack([bag for bag, label in zip(bags, labels, strict=True) if not label])
         positives = [bag for bag, label in zip(bags, labels, strict=True) if label]
         # Every patch of a marked tongue starts as a mark. Then only the two likeliest of each are kept.

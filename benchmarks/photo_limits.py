@@ -7,6 +7,7 @@ prints the median of the measure that should notice, and how many clear findings
 """
 
 import sys
+from itertools import batched
 from pathlib import Path
 
 import cv2
@@ -18,7 +19,6 @@ from tonguereport.analysis.findings import sigmoid
 from tonguereport.analysis.outputs import classify
 from tonguereport.analysis.quality import measure_quality
 from tonguereport.analysis.segmentation import find_tongues
-from tonguereport.common.batches import batched
 from tonguereport.training.data.dataset import read_examples
 from tonguereport.training.data.preparation import photo_of
 from tonguereport.training.data.splits import divide

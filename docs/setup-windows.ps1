@@ -19,7 +19,7 @@ $ErrorActionPreference = 'Stop'
 
 $source = Split-Path $PSScriptRoot
 $Clinic = $ExecutionContext.SessionState.Path.GetUnresolvedProviderPathFromPSPath($Clinic)
-$python = Join-Path $env:ProgramFiles 'Python313\python.exe'
+$python = Join-Path $env:ProgramFiles 'Python315\python.exe'
 $bash = Join-Path "$env:SystemDrive\" 'msys64\usr\bin\bash.exe'  # WeasyPrint looks for Pango under C:\msys64.
 $venv = Join-Path $env:ProgramFiles 'tonguereport'
 $command = Join-Path $venv 'command\tonguereport.exe'
@@ -40,7 +40,7 @@ function Install-Missing($file, $package, $extraOptions) {
 }
 
 function Install-Prerequisites {
-    Install-Missing $python 'Python.Python.3.13' @('--scope', 'machine')
+    Install-Missing $python 'Python.Python.3.15' @('--scope', 'machine')
     Install-Missing $bash 'MSYS2.MSYS2' @()
     # PyTorch needs a recent C++ runtime. winget also reports a failure when the newest is there already.
     if ($hasWinget) { winget install --id 'Microsoft.VCRedist.2015+.x64' @wingetOptions }
@@ -51,7 +51,10 @@ function Install-Prerequisites {
 }
 
 function Install-Program {
-    & $python -m venv $venv
+    # Another Python's libraries cannot be kept.
+    $origin = Join-Path $venv 'pyvenv.cfg'
+    $same = (Test-Path -LiteralPath $origin) -and [IO.File]::ReadAllText($origin).Contains((Split-Path $python))
+    if ($same) { & $python -m venv $venv } else { & $python -m venv $venv --clear }
     Assert-Done 'Making the Python environment'
     & (Join-Path $venv 'Scripts\python.exe') -m pip install $source
     Assert-Done 'Installing tonguereport'

@@ -62,8 +62,8 @@ def make_quick(monkeypatch):
 
     monkeypatch.setattr(Clinic, "model", property(info))
     monkeypatch.setattr(Clinic, "analyser", SimpleNamespace(assess=assess, device=None))
-    monkeypatch.setattr("tonguereport.analysis.device.in_batches", lambda work, items, _: work(list(items)))
-    monkeypatch.setattr("tonguereport.report.pool.RenderPool", _InProcess)
+    monkeypatch.setattr("tonguereport.clinic.assessing.in_batches", lambda work, items, _: work(list(items)))
+    monkeypatch.setattr("tonguereport.clinic.clinic.RenderPool", _InProcess)
     return model
 
 

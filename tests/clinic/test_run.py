@@ -258,3 +258,9 @@ def test_only_analysis_loads_torch(module):
     subprocess.run(
         [sys.executable, "-c", f"import sys, tonguereport.{module}; assert 'torch' not in sys.modules"], check=True
     )
+
+
+def test_help_waits_for_no_heavy_library():
+    log = subprocess.run([sys.executable, "-X", "importtime", *COMMAND[1:], "--help"], capture_output=True, text=True)
+    loaded = {line.split("|")[-1].strip() for line in log.stderr.splitlines()}
+    assert "click" in loaded and loaded.isdisjoint({"numpy", "PIL", "flask", "sqlite3"})

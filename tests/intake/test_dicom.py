@@ -11,6 +11,7 @@ import pydicom
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from imagecodecs import jpegls_encode
 from PIL import Image, ImageCms
 from pydicom import uid
 from pydicom.encaps import encapsulate
@@ -53,7 +54,8 @@ def test_a_wrapped_jpeg_gives_the_very_pixels_of_that_jpeg(pixels):
 @pytest.mark.parametrize(
     "command",
     [
-        *("dcmconv +ti", "dcmconv +tb", "dcmconv +td", "dcmconv +ti -F", "dcmconv +te -F", "dcmcrle", "dcmcjpls"),
+        *("dcmconv +ti", "dcmconv +tb", "dcmconv +td", "dcmconv +ti -F", "dcmconv +te -F", "dcmcrle"),
+        *("dcmcjpls +il", "dcmcjpls +is", "dcmcjpls +in", "dcmcjpls +en"),
         *("dcmcjpeg", "dcmcjpeg +el", "dcmcjpeg +eb", "dcmcjpeg +eb +cr", "dcmcjpeg +eb +s4", "dcmcjpeg +ee"),
         *("dcmcjpeg +ep", "dcmcjpeg +eb +fs 1"),
     ],
@@ -78,6 +80,18 @@ def test_jpeg_2000(colours, options, pixels):
     dataset.file_meta.TransferSyntaxUID = uid.JPEG2000
     dataset.save_as("a.dcm")
     assert distance("a.dcm", pixels) < 1
+
+
+@given(share=st.floats(0.01, 0.99))
+def test_jpeg_ls_is_read_whole_or_not_at_all(share, pixels):
+    dataset, frame = pydicom.dcmread(put_dicom("a.dcm", pixels)), bytes(jpegls_encode(pixels))
+    dataset.file_meta.TransferSyntaxUID = uid.JPEGLSLossless
+    for name, part in (("whole.dcm", frame), ("cut.dcm", frame[: int(share * len(frame))])):
+        dataset.PixelData = encapsulate([part])
+        dataset.save_as(name)
+    assert distance("whole.dcm", pixels) == 0
+    with pytest.raises(UnreadablePhotoError):
+        read_photo(Path("cut.dcm"))
 
 
 @pytest.mark.parametrize(

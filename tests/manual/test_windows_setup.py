@@ -21,9 +21,9 @@ echo "$call" >>calls
 put() {{ mkdir -p "${{1%/*}}" && cp "$0" "$1"; }}
 case "$call" in
   *"$FAILING"*) exit 1;;
-  *Python.Python.3.13*) put "$ProgramFiles/Python313/python.exe";;
+  *Python.Python.3.15*) put "$ProgramFiles/Python315/python.exe";;
   *MSYS2.MSYS2*) put "$SystemDrive/msys64/usr/bin/bash.exe";;
-  *"-m venv"*) put "$3/Scripts/python.exe";;
+  *"-m venv"*) put "$3/Scripts/python.exe"; echo "home = ${{0%/*}}" >"$3/pyvenv.cfg";;
   *"-m pip install"*) put "${{0%/*}}/tonguereport.exe";;
   "tonguereport.exe init"*) {shlex.join(COMMAND)} "$@";;
 esac
@@ -78,7 +78,13 @@ def test_it_prepares_a_clinic_and_an_upgrade_leaves_that_alone(set_up, tmp_path)
     assert calls[-4] == "stop" and calls[-1] == "start"
     calls = "\n".join(set_up("-Clinic '中医 门诊' -AtBoot"))
     assert settings.read_text() == "lang = 'en'"
-    assert not any(word in calls for word in ("icacls", "MSYS2.MSYS2", "Python.Python", "register"))
+    assert not any(word in calls for word in ("icacls", "MSYS2.MSYS2", "Python.Python", "register", "--clear"))
+
+
+def test_an_upgrade_from_an_older_python_starts_its_environment_afresh(set_up, tmp_path):
+    (venv := tmp_path / "Program Files" / "tonguereport").mkdir(parents=True)
+    (venv / "pyvenv.cfg").write_text(f"home = {venv.parent / 'Python313'}")
+    assert f"python.exe -m venv {venv} --clear" in set_up()
 
 
 @pytest.mark.parametrize("step", ["MSYS2.MSYS2", "pango", "icacls", "doctor"])

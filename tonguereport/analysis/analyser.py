@@ -1,6 +1,7 @@
 """Analysis of a batch of photos: find the tongue, check the photo, classify, explain."""
 
 from collections.abc import Sequence
+from itertools import batched
 
 import torch
 
@@ -16,7 +17,6 @@ from tonguereport.analysis.outputs import Output, classify
 from tonguereport.analysis.quality import limits_for, measure_quality
 from tonguereport.analysis.segmentation import Candidate, find_tongues, uprightness
 from tonguereport.analysis.underside import UNDERSIDE_FROM, shows_underside
-from tonguereport.common.batches import batched
 from tonguereport.common.errors import SetupError
 from tonguereport.common.geometry import Window
 from tonguereport.common.photo import Photo

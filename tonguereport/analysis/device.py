@@ -5,19 +5,16 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
-from typing import TypeVar
+from itertools import batched
 
 import cv2
 import numpy as np
 import torch
 
-from tonguereport.common.batches import batched, mapped_ahead, usable_cores
+from tonguereport.common.batches import mapped_ahead, usable_cores
 from tonguereport.common.errors import SetupError, UsageError
 from tonguereport.records import Note
 
-T = TypeVar("T")
-R = TypeVar("R")
-Network = TypeVar("Network", bound=torch.nn.Module)
 # More would only wait for Python's lock.
 _MOST_THREADS = 8
 _METAL = threading.RLock()
@@ -82,7 +79,7 @@ def memory_layout(device: torch.device) -> torch.memory_format:
     return torch.contiguous_format if device.type == "mps" else torch.channels_last
 
 
-def moved(network: Network, device: torch.device) -> Network:
+def moved[Network: torch.nn.Module](network: Network, device: torch.device) -> Network:
     network.to(device, memory_format=memory_layout(device))  # type: ignore[call-overload]
     return network
 
@@ -110,13 +107,15 @@ def library_threads(count: int) -> Iterator[None]:
         cv2.setNumThreads(before[1])
 
 
-def in_batches(work: Callable[[list[T]], Iterable[R]], items: Iterable[T], device: torch.device) -> Iterator[R]:
+def in_batches[T, R](
+    work: Callable[[Sequence[T]], Iterable[R]], items: Iterable[T], device: torch.device
+) -> Iterator[R]:
     """The results of `work` on each batch, in order.
 
     Each core takes a batch of its own. That is faster than sharing one, and decodes some while others are on the GPU.
     """
 
-    def whole(batch: list[T]) -> list[R]:
+    def whole(batch: Sequence[T]) -> list[R]:
         with in_turn(device):
             return list(work(batch))
 

@@ -5,10 +5,13 @@ from contextlib import closing
 from pathlib import Path
 from typing import Literal
 
+lazy from filelock import FileLock
+
 from tonguereport.archive.store import DATABASE, Store
 from tonguereport.common.errors import ArchiveError
 from tonguereport.common.files import OWN_FOLDER_MARK, SYSTEM_FILES, make_folder
 from tonguereport.records import Note
+lazy from tonguereport.archive.schema import migrate
 
 FORMAT = 2
 Access = Literal["as_is", "read", "write", "create"]
@@ -39,10 +42,6 @@ def _prepared(store: Store, access: Access) -> Store:
         raise ArchiveError(Note("error.empty_database", {"folder": str(store.folder)}))
     writing = access in ("write", "create")
     if found < FORMAT and not (found and access == "as_is"):
-        from filelock import FileLock
-
-        from tonguereport.archive.schema import migrate
-
         if writing:
             with FileLock(store.folder / _LOCK, mode=0o600):
                 migrate(store)

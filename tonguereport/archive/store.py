@@ -142,11 +142,11 @@ class Store:
                 for name in self._staged:
                     self._shelve(name)
 
-    def copy_database(self, target: "Store") -> None:
+    def copy_database(self, target: Store) -> None:
         with self.connection() as source, target.connection() as copy:
             source.backup(copy)
 
-    def scratch_copy(self) -> "Store":
+    def scratch_copy(self) -> Store:
         """The database as it is now, in a temporary file that has no name. Only one thread may use it."""
         copy = Store(self.folder, "")
         self.copy_database(copy)

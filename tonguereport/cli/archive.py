@@ -10,6 +10,7 @@ import click
 from tonguereport.cli import common
 from tonguereport.cli.common import PATH, Day, ExitCode, echo, opened, print_json, user
 from tonguereport.records import Capture
+lazy from tonguereport.clinic import agreement_page, blind, listing, upkeep
 
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print a JSON array, one object per photo.")
 
@@ -48,8 +49,6 @@ def list_photos(
     **location: Any,
 ) -> None:
     """List archived photos by date."""
-    from tonguereport.clinic import listing
-
     with opened("read", **location) as clinic:
         captures = listing.select(clinic, patient, first, last, finding, reviewed)
         if as_json:
@@ -64,8 +63,6 @@ def list_photos(
 @common.location
 def show(wanted: str, as_json: bool, **location: Any) -> None:
     """Show every version, review and report of a patient id, photo hash or report id."""
-    from tonguereport.clinic import listing
-
     with opened("read", **location) as clinic:
         found = [(capture, listing.full_record(clinic, capture)) for capture in listing.look_up(clinic, wanted)]
     if as_json:
@@ -93,8 +90,6 @@ def show(wanted: str, as_json: bool, **location: Any) -> None:
 @common.location
 def log(patient: str | None, limit: int, **location: Any) -> None:
     """Show who viewed, signed, refiled, exported or erased what."""
-    from tonguereport.clinic import upkeep
-
     with opened("read", **location) as clinic:
         events = upkeep.audit_log(clinic, patient, limit=limit)
     for event in reversed(events):
@@ -110,8 +105,6 @@ def log(patient: str | None, limit: int, **location: Any) -> None:
 @common.location
 def agreement(first: Day, last: Day, out: Path, as_json: bool, **location: Any) -> None:
     """Measure the model against the physicians, and the physicians against each other."""
-    from tonguereport.clinic import agreement_page, blind
-
     with opened("read", **location) as clinic:
         study = blind.agreement(clinic, user(), first, last)
         if as_json:
@@ -126,8 +119,6 @@ def agreement(first: Day, last: Day, out: Path, as_json: bool, **location: Any) 
 @common.location
 def verify(lang: str | None, **location: Any) -> None:
     """Name every changed, missing or stray file and every altered record."""
-    from tonguereport.clinic import upkeep
-
     with opened("as_is", **location) as clinic:
         damage, records = upkeep.verify(clinic)
     say = common.translator()
@@ -141,8 +132,6 @@ def verify(lang: str | None, **location: Any) -> None:
 @common.location
 def backup(out: Path, **location: Any) -> None:
     """Copy the archive, even while it is in use. The copy is an archive."""
-    from tonguereport.clinic import upkeep
-
     with opened("as_is", **location) as clinic:
         echo(common.translator()("summary.backed_up", count=upkeep.back_up(clinic, out, user()), folder=out))
 

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 import click
 
@@ -14,9 +14,13 @@ from tonguereport.common.errors import UsageError
 from tonguereport.common.messages import Translator
 from tonguereport.common.options import choices
 from tonguereport.records import Note, Patient
-
-if TYPE_CHECKING:
-    from tonguereport.clinic.clinic import Clinic
+lazy from tonguereport.clinic import filing, upkeep
+lazy from tonguereport.clinic.clinic import Clinic
+lazy from tonguereport.clinic.dicom_reports import export_dicom
+lazy from tonguereport.clinic.exports import export_reports
+lazy from tonguereport.clinic.importing import import_decisions
+lazy from tonguereport.clinic.labelling import export_labels
+lazy from tonguereport.common.settings import options_from
 
 
 def _reissuing(command: Callable[..., None]) -> Callable[..., None]:
@@ -25,13 +29,9 @@ def _reissuing(command: Callable[..., None]) -> Callable[..., None]:
     return click.option("--out", type=PATH, help=where)(formats(common.lang_option(common.location(command))))
 
 
-def clinic_as_last_run(archive: Path | None, settings: Path | None, **given: Any) -> "Clinic":
-    from tonguereport.clinic.clinic import Clinic
-    from tonguereport.clinic.upkeep import last_options
-    from tonguereport.common.settings import options_from
-
+def clinic_as_last_run(archive: Path | None, settings: Path | None, **given: Any) -> Clinic:
     with opened("write", archive, settings, **given) as clinic:
-        options = options_from(settings, last_options(clinic), archive=clinic.options.archive, **given)
+        options = options_from(settings, upkeep.last_options(clinic), archive=clinic.options.archive, **given)
     return Clinic(options, "write")
 
 
@@ -46,8 +46,6 @@ def _finish(notices: Sequence[Note], lang: str) -> NoReturn:
 @_reissuing
 def review(decisions: Path, **options: Any) -> None:
     """Record the reviews and assignments in a FILE of decisions, and reissue their reports."""
-    from tonguereport.clinic.importing import import_decisions
-
     with clinic_as_last_run(**options) as clinic:
         notices = import_decisions(clinic, decisions, user())
     _finish(notices, clinic.options.lang)
@@ -62,8 +60,6 @@ def review(decisions: Path, **options: Any) -> None:
 @_reissuing
 def assign(photo: str, patient: str | None, name: str | None, day: Day, nobody: bool, **options: Any) -> None:
     """File a PHOTO, given by the start of its hash, under a PATIENT's id. A signed report of it is withdrawn."""
-    from tonguereport.clinic import filing
-
     if bool(patient) == nobody:
         raise UsageError(Note("error.assign_whom"))
     with clinic_as_last_run(**options) as clinic:
@@ -79,11 +75,7 @@ def assign(photo: str, patient: str | None, name: str | None, day: Day, nobody: 
 @common.location
 def export(patient: str | None, first: Day, last: Day, out: Path, dicom: bool, **location: Any) -> None:
     """Copy out a patient's or a period's reports as issued, with photos and records."""
-    from tonguereport.clinic.exports import export_reports
-
     if dicom:
-        from tonguereport.clinic.dicom_reports import export_dicom
-
         with opened("write", **location) as clinic:
             _finish(export_dicom(clinic, out, user(), patient, first, last), clinic.options.lang)
     if not (patient or first or last):
@@ -98,8 +90,6 @@ def export(patient: str | None, first: Day, last: Day, out: Path, dicom: bool, *
 @common.location
 def labels(out: Path, **location: Any) -> None:
     """Write the reviewed mouths and their marks as a data set for train and evaluate."""
-    from tonguereport.clinic.labelling import export_labels
-
     with opened("write", **location) as clinic:
         count = export_labels(clinic, out, user())
     echo(common.translator()("summary.labelled", count=count, table=out / "labels.csv", marks=out / "annotations.json"))
@@ -114,8 +104,6 @@ def labels(out: Path, **location: Any) -> None:
 @common.location
 def erase(patient_argument: str | None, patient: str | None, photo: str | None, yes: bool, **location: Any) -> None:
     """Remove one patient for good, and name the copies that remain elsewhere."""
-    from tonguereport.clinic import upkeep
-
     if sum(map(bool, (patient_argument, patient, photo))) != 1:
         raise UsageError(Note("error.erase_what"))
     patient = patient or patient_argument

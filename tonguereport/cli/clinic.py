@@ -4,7 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -14,9 +14,10 @@ from tonguereport.common.errors import UsageError
 from tonguereport.common.messages import Translator
 from tonguereport.common.options import choices
 from tonguereport.records import Capture, Note
-
-if TYPE_CHECKING:
-    from tonguereport.clinic.pipeline import Result
+lazy from tonguereport.clinic import pipeline
+lazy from tonguereport.clinic.installation import run_checks, write_starter_files
+lazy from tonguereport.clinic.pipeline import Result
+lazy from tonguereport.common.settings import options_from
 
 _MOST_ROUTINE_LINES = 20
 
@@ -43,9 +44,6 @@ def run(photos: Path, settings: Path | None, inbox: str | None, **given: Any) ->
 
     Exits with 0 if every photo was read, 3 if some could not be read or filed, and 1 if the job could not be done.
     """
-    from tonguereport.clinic import pipeline
-    from tonguereport.common.settings import options_from
-
     if inbox:
         raise UsageError(Note("error.inbox"))
     options = options_from(settings, **given)
@@ -56,7 +54,7 @@ def run(photos: Path, settings: Path | None, inbox: str | None, **given: Any) ->
     sys.exit(ExitCode.DONE if result.complete else ExitCode.PARTLY_DONE)
 
 
-def _summary(result: "Result", say: Translator) -> Iterator[str]:
+def _summary(result: Result, say: Translator) -> Iterator[str]:
     day, captures = result.day, result.captures
     for capture in captures:
         unreadable = capture.assessment.reason if capture.assessment.status == "unreadable" else None
@@ -102,8 +100,6 @@ def _tally(capture: Capture) -> str:
 @common.lang_option
 def init(folder: Path, lang: str | None) -> None:
     """Write a settings file and an empty roster to FOLDER, or here."""
-    from tonguereport.clinic.installation import write_starter_files
-
     say = Translator(lang or "en")
     for path, written in write_starter_files(folder, say.language).items():
         echo(say("summary.wrote" if written else "summary.left", file=path))
@@ -119,9 +115,6 @@ def init(folder: Path, lang: str | None) -> None:
 @common.settings_option
 def doctor(settings: Path | None, **given: Any) -> None:
     """Check PDF support, fonts, models, device, folders and the PACS."""
-    from tonguereport.clinic.installation import run_checks
-    from tonguereport.common.settings import options_from
-
     options, healthy = options_from(settings, **given), True
     for check in run_checks(options):
         echo(

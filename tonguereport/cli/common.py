@@ -5,19 +5,21 @@ import re
 from collections.abc import Callable, Iterable
 from enum import IntEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
+lazy import getpass
+lazy import json
 
 import click
+lazy import msgspec
+lazy from tqdm import tqdm
 
 from tonguereport.common.messages import Translator
 from tonguereport.common.options import Options, choices
 from tonguereport.common.progress import Progress
+lazy from tonguereport.clinic.clinic import Access, Clinic
+lazy from tonguereport.common.settings import language_in, options_from
+lazy from tonguereport.intake.dates import parse_date
 
-if TYPE_CHECKING:
-    from tonguereport.archive.opening import Access
-    from tonguereport.clinic.clinic import Clinic
-
-T = TypeVar("T")
 Day = datetime.date | None
 
 
@@ -30,8 +32,6 @@ class ExitCode(IntEnum):
 
 def date(text: str) -> datetime.date:
     """Click takes a function as an option's type, and shows its name in the help."""
-    from tonguereport.intake.dates import parse_date
-
     if parsed := parse_date(text):
         return parsed
     raise ValueError(translator()("error.not_a_date", text=text))
@@ -40,7 +40,7 @@ def date(text: str) -> datetime.date:
 PATH = click.Path(path_type=Path, readable=False)
 
 
-def _remembered(context: click.Context, option: click.Parameter, value: T) -> T:
+def _remembered[T](context: click.Context, option: click.Parameter, value: T) -> T:
     """The error handler needs these options, whichever command was given them."""
     context.meta[f"tonguereport.{option.name}"] = value
     return value
@@ -48,8 +48,6 @@ def _remembered(context: click.Context, option: click.Parameter, value: T) -> T:
 
 def translator() -> Translator:
     """In the language that the command was given, or else that of the settings."""
-    from tonguereport.common.settings import language_in
-
     given = click.get_current_context().meta
     return Translator(given.get("tonguereport.lang") or language_in(given.get("tonguereport.settings")))
 
@@ -84,40 +82,28 @@ def selection(command: Callable[..., None]) -> Callable[..., None]:
     return click.option("--patient", metavar="ID", help="One patient's photos.")(period(command))
 
 
-def opened(access: "Access", archive: Path | None = None, settings: Path | None = None, **given: Any) -> "Clinic":
+def opened(access: Access, archive: Path | None = None, settings: Path | None = None, **given: Any) -> Clinic:
     """The clinic of an archive's command. Looking into an archive that is named needs no settings."""
-    from tonguereport.clinic.clinic import Clinic
-
     if archive and access in ("read", "as_is") and not given:
         return Clinic(Options(archive=archive), access)
-    from tonguereport.common.settings import options_from
-
     return Clinic(options_from(settings, archive=archive, **given), access)
 
 
 def user() -> str:
     """Who gave the command, for the archive's log. The suffix keeps it apart from the station's accounts."""
-    import getpass
-
     try:
         return f"{getpass.getuser()} (command line)"
-    except (KeyError, OSError, ImportError):
+    except KeyError, OSError, ImportError:
         return "command line"
 
 
 def print_json(value: object) -> None:
     """In ASCII, which survives any code page that a shell's redirection may assume."""
-    import json
-
-    import msgspec
-
     click.echo(re.sub(r"[^\x00-\x7e]+", lambda run: json.dumps(run[0])[1:-1], msgspec.json.encode(value).decode()))
 
 
 def progress_bars(say: Translator) -> Progress:
-    def show(items: Iterable[T], stage: str, total: int) -> Iterable[T]:
-        from tqdm import tqdm
-
+    def show[T](items: Iterable[T], stage: str, total: int) -> Iterable[T]:
         # With disable=None there is no bar unless a terminal shows it.
         return tqdm(items, say(f"stage.{stage}"), total, leave=False, disable=None, unit="", dynamic_ncols=True)
 

@@ -11,6 +11,7 @@ from tonguereport.cli.common import Day, ExitCode, echo, user
 from tonguereport.common.errors import UsageError
 from tonguereport.common.messages import Translator
 from tonguereport.records import Note
+lazy from tonguereport.clinic import pacs
 
 
 @click.command()
@@ -21,8 +22,6 @@ from tonguereport.records import Note
 @common.location
 def send(patient: str | None, first: Day, last: Day, again: bool, **options: Any) -> None:
     """Send signed reports to the PACS of the settings."""
-    from tonguereport.clinic import pacs
-
     if (first or last) and not patient:
         raise UsageError(Note("error.period_needs_patient"))
     with clinic_as_last_run(**options) as clinic:

@@ -12,6 +12,9 @@ from tonguereport.cli import common
 from tonguereport.cli.common import PATH, echo
 from tonguereport.common.errors import SetupError
 from tonguereport.common.messages import english
+lazy from tonguereport.analysis.device import device_notice
+lazy from tonguereport.training.evaluation import explanation
+lazy from tonguereport.training.evaluation.metrics import NAMES
 
 _marks_option = click.option(
     "--marks", type=PATH, multiple=True, help="A table or COCO file with the places of marks. May be repeated."
@@ -33,15 +36,11 @@ def _given(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _say_which_device(given: Mapping[str, Any]) -> None:
-    from tonguereport.analysis.device import device_notice
-
     if notice := device_notice(given["device"] or "auto"):
         echo(english(notice))
 
 
 def _print_figures(figures: Mapping[str, Any]) -> None:
-    from tonguereport.training.evaluation.metrics import NAMES
-
     for key, name in NAMES.items():
         if (detail := figures["detail"][key])["value"] is not None:
             (low, high), counts = detail["interval"], f"  {detail['k']}/{detail['n']}" if "k" in detail else ""
@@ -146,7 +145,5 @@ def evaluate(**given: Any) -> None:
 @common.device_option
 def explain(photo: Path, **given: Any) -> None:
     """Draw Grad-CAM at every convolutional stage for one PHOTO."""
-    from tonguereport.training.evaluation import explanation
-
     explanation.explain(photo, **_given(given))
     echo(f"Wrote {given['out']}")

@@ -12,6 +12,9 @@ from tonguereport.cli.common import PATH, echo
 from tonguereport.common.errors import UsageError
 from tonguereport.common.messages import Translator
 from tonguereport.records import Note
+lazy from tonguereport.clinic import accounts
+lazy from tonguereport.common.settings import options_from
+lazy from tonguereport.web import server
 
 _ROLE = click.Choice(["assistant", "physician", "administrator"])
 
@@ -28,9 +31,6 @@ _ROLE = click.Choice(["assistant", "physician", "administrator"])
 @common.settings_option
 def serve(settings: Path | None, **given: Any) -> None:
     """Watch the folder PHOTOS, and serve the station where physicians review and sign."""
-    from tonguereport.common.settings import options_from
-    from tonguereport.web import server
-
     options = options_from(settings, **given)
     if not (options.photos and options.archive):
         raise UsageError(Note("error.serve_needs"))
@@ -54,8 +54,6 @@ def _command(name: str) -> Callable[[Callable[..., None]], click.Command]:
 @click.option("--name", help="The name that reports and the log show [LOGIN].")
 def add(login: str, role: str, name: str | None, **where: Any) -> None:
     """Add an account."""
-    from tonguereport.clinic import accounts
-
     with common.opened("create", **where) as clinic:
         say = Translator(clinic.options.lang)
         account = accounts.add(clinic, common.user(), login, name or login, role, _password(say))
@@ -65,8 +63,6 @@ def add(login: str, role: str, name: str | None, **where: Any) -> None:
 @_command("list")
 def list_accounts(**where: Any) -> None:
     """List the accounts."""
-    from tonguereport.clinic import accounts
-
     with common.opened("read", **where) as clinic:
         say = Translator(clinic.options.lang)
         for account in accounts.everyone(clinic):
@@ -78,8 +74,6 @@ def list_accounts(**where: Any) -> None:
 @click.argument("login")
 def password(login: str, **where: Any) -> None:
     """Set a new password, and end the account's sessions."""
-    from tonguereport.clinic import accounts
-
     with common.opened("write", **where) as clinic:
         say, account = Translator(clinic.options.lang), accounts.find(clinic, login)
         accounts.reset_password(clinic, common.user(), login, _password(say))
@@ -110,8 +104,6 @@ def enable(login: str, **where: Any) -> None:
 
 
 def _change(where: dict[str, Any], login: str, **changes: Any) -> None:
-    from tonguereport.clinic import accounts
-
     with common.opened("write", **where) as clinic:
         account = accounts.change(clinic, common.user(), login, **changes)
         echo(Translator(clinic.options.lang)("admin.changed" if account.enabled else "admin.shut", name=account.name))

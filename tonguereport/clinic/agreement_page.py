@@ -8,6 +8,8 @@ from tonguereport.clinic.agreement import Estimate, Study
 from tonguereport.clinic.clinic import Clinic
 from tonguereport.common.files import write_whole
 from tonguereport.common.messages import Translator
+lazy from tonguereport.report.figures import thumbnail
+lazy from tonguereport.report.templating import Templates
 
 _MOST_PICTURES, _PICTURE_SIDE = 200, 480
 
@@ -41,9 +43,6 @@ def summary(study: Study, lang: str) -> Iterator[str]:
 
 def write(clinic: Clinic, study: Study, path: Path) -> Path:
     """The page stands alone, so each disagreement links to its tongue further down. It names no patient."""
-    from tonguereport.report.figures import thumbnail
-    from tonguereport.report.templating import Templates
-
     disputed = dict.fromkeys(case.photo for case in (*study.blind.disagreements, *study.reviews.disagreements))
     captures = filter(None, (photos.capture(clinic.store, photo) for photo in list(disputed)[:_MOST_PICTURES]))
     exhibits = {

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from tonguereport.analysis.modelfile import SHIPPED
 from tonguereport.archive import changes, photos
@@ -17,9 +16,8 @@ from tonguereport.common.batches import usable_cores
 from tonguereport.common.photo import Photo
 from tonguereport.intake.photos import UnreadablePhotoError, read_photo
 from tonguereport.records import Assessment, Capture, Filed, ModelInfo, Note, PhotoFile
-
-if TYPE_CHECKING:
-    from tonguereport.analysis.analyser import Analyser
+lazy from tonguereport.analysis.analyser import Analyser
+lazy from tonguereport.analysis.device import in_batches
 
 _LARGE_SIDE = 2000
 
@@ -83,13 +81,11 @@ def _same_but_for_the_release(old: ModelInfo, new: ModelInfo) -> bool:
 
 
 def _analysed(
-    fresh: dict[PhotoFile, Path], analyser: "Analyser", at_once: int
+    fresh: dict[PhotoFile, Path], analyser: Analyser, at_once: int
 ) -> Iterator[tuple[Assessment, bytes | None]]:
-    from tonguereport.analysis.device import in_batches
-
     turns = threading.Semaphore(at_once)
 
-    def analyse(batch: list[tuple[PhotoFile, Path]]) -> Iterator[tuple[Assessment, bytes | None]]:
+    def analyse(batch: Sequence[tuple[PhotoFile, Path]]) -> Iterator[tuple[Assessment, bytes | None]]:
         decoded = [_decode(*item) for item in batch]
         readable = [photo for photo in decoded if isinstance(photo, Photo)]
         with turns if all(max(photo.size) < _LARGE_SIDE for photo in readable) else nullcontext():

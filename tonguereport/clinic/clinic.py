@@ -6,32 +6,32 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self
 
 from tonguereport.archive.opening import Access, open_store
 from tonguereport.archive.store import Store
 from tonguereport.common.errors import InputError, UsageError
 from tonguereport.common.options import Options
 from tonguereport.records import ModelInfo, Note, Patient
+lazy from tonguereport.analysis.analyser import Analyser
+lazy from tonguereport.analysis.device import choose_device, device_notice
+lazy from tonguereport.analysis.modelfile import Model, load_model
+lazy from tonguereport.clinic.rosters import Rosters
+lazy from tonguereport.clinic.upgrading import protect_issued_files
+lazy from tonguereport.intake.photos import UnreadablePhotoError, read_photo
+lazy from tonguereport.intake.roster import Roster
+lazy from tonguereport.report.look import Look
+lazy from tonguereport.report.pool import RenderPool
 
-if TYPE_CHECKING:
-    from tonguereport.analysis.analyser import Analyser
-    from tonguereport.analysis.modelfile import Model
-    from tonguereport.clinic.rosters import Rosters
-    from tonguereport.intake.roster import Roster
-    from tonguereport.report.look import Look
-    from tonguereport.report.pool import RenderPool
-
-T = TypeVar("T")
 #: Visits that a roster expects, with the date where it is known.
 Appointments = list[tuple[datetime.date | None, Patient]]
 
 
-def _once(make: Callable[["Clinic"], T]) -> Callable[["Clinic"], T]:
+def _once[T](make: Callable[[Clinic], T]) -> Callable[[Clinic], T]:
     """Each part has a lock of its own, so that no page waits for torch to load."""
 
     @wraps(make)
-    def get(clinic: "Clinic") -> Any:
+    def get(clinic: Clinic) -> Any:
         with clinic._locks.setdefault(make, threading.Lock()):
             if make not in clinic._parts:
                 clinic._parts[make] = make(clinic)
@@ -76,30 +76,22 @@ class Clinic:
         store = open_store(Path(self.options.archive), self.access)
         self._closing.callback(store.close)
         if self.access in ("write", "create"):
-            from tonguereport.clinic.upgrading import protect_issued_files
-
             protect_issued_files(store, Path(self.options.out))
         return store
 
     @property
     @_once
-    def look(self) -> "Look":
-        from tonguereport.report.look import Look
-
+    def look(self) -> Look:
         return Look.of(self.options, _logo(Path(self.options.logo)) if self.options.logo else None)
 
     @property
     @_once
-    def renderer(self) -> "RenderPool":
-        from tonguereport.report.pool import RenderPool
-
+    def renderer(self) -> RenderPool:
         return self._closing.enter_context(RenderPool(self.look, self.options.formats))
 
     @property
     @_once
-    def _model_file(self) -> "Model":
-        from tonguereport.analysis.modelfile import load_model
-
+    def _model_file(self) -> Model:
         return load_model(self.options.model)
 
     @property
@@ -109,14 +101,11 @@ class Clinic:
 
     @property
     @_once
-    def analyser(self) -> "Analyser":
-        from tonguereport.analysis.analyser import Analyser
-        from tonguereport.analysis.device import choose_device, device_notice
-
+    def analyser(self) -> Analyser:
         self.notices += filter(None, [device_notice(self.options.device)])
         return Analyser(self._model_file, choose_device(self.options.device))
 
-    def warm_up(self, photos: int = 1) -> "Analyser":
+    def warm_up(self, photos: int = 1) -> Analyser:
         """Load torch, and meanwhile find out whether reports can be made."""
         ready = self.renderer.warm_up(photos) if self.options.formats else None
         analyser = self.analyser
@@ -124,7 +113,7 @@ class Clinic:
             ready.result()
         return analyser
 
-    def use_rosters(self, rosters: "Rosters") -> None:
+    def use_rosters(self, rosters: Rosters) -> None:
         self.roster, self.appointments = rosters.latest, rosters.appointments()
         self._rosters_read += 1
 
@@ -134,8 +123,6 @@ class Clinic:
 
 
 def _logo(path: Path) -> Any:
-    from tonguereport.intake.photos import UnreadablePhotoError, read_photo
-
     try:
         return read_photo(path).pixels
     except UnreadablePhotoError as error:

@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from jinja2 import Template
+lazy from openpyxl import Workbook
+lazy from openpyxl.styles import Font
 
 from tonguereport.analysis.modelfile import SHIPPED, load_model
 from tonguereport.archive.store import DATABASE
@@ -22,6 +24,8 @@ from tonguereport.common.settings import FILE_NAME
 from tonguereport.intake.roster import read_roster
 from tonguereport.records import Note
 from tonguereport.report.pages import ReportMaker
+lazy from tonguereport.analysis.device import choose_device, device_notice
+lazy from tonguereport.clinic.pacs import echo
 
 _ROSTER_HEADINGS = {
     "en": ("patient_id", "name", "sex", "birth_date", "physician", "visit_date", "image", "notes"),
@@ -49,9 +53,6 @@ def write_starter_files(folder: Path, lang: str) -> dict[Path, bool]:
 
 
 def _empty_roster(lang: str) -> bytes:
-    from openpyxl import Workbook
-    from openpyxl.styles import Font
-
     book, content = Workbook(), io.BytesIO()
     sheet = book.worksheets[0]
     sheet.append(_ROSTER_HEADINGS[lang])
@@ -81,8 +82,6 @@ def run_checks(options: Options) -> Iterator[Check]:
     if options.roster:
         checks[say("doctor.roster")] = partial(_roster, options, Path(options.roster))
     if options.pacs:
-        from tonguereport.clinic.pacs import echo
-
         checks["PACS"] = partial(echo, options.pacs)
     for name, check in checks.items():
         try:
@@ -103,8 +102,6 @@ def _model(name: str | Path) -> Note:
 
 
 def _device(name: str) -> Note:
-    from tonguereport.analysis.device import choose_device, device_notice
-
     return device_notice(name) or Note("doctor.selects", {"name": name, "device": str(choose_device(name))})
 
 

@@ -7,12 +7,9 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
-from typing import TypeVar
 
 from tonguereport.common.errors import OutputError
 from tonguereport.records import Note
-
-T = TypeVar("T")
 
 #: A folder that holds a file of this name is the product's own, and is never scanned for photos.
 OWN_FOLDER_MARK = ".tonguereport"
@@ -47,7 +44,7 @@ def remove(path: Path) -> None:
     _patiently(lambda: path.unlink(missing_ok=True))
 
 
-def _patiently(action: Callable[[], T]) -> T:
+def _patiently[T](action: Callable[[], T]) -> T:
     for seconds in _RETRY_SECONDS:
         with suppress(PermissionError):
             return action()

@@ -36,14 +36,14 @@ class Window(NamedTuple):
     def area(self) -> int:
         return self.width * self.height
 
-    def padded(self, across: float, down: float) -> "Window":
+    def padded(self, across: float, down: float) -> Window:
         left, top = round(across), round(down)
         return Window(self.x - left, self.y - top, self.width + 2 * left, self.height + 2 * top)
 
-    def grown(self, factor: float) -> "Window":
+    def grown(self, factor: float) -> Window:
         return self.padded(self.width * (factor - 1) / 2, self.height * (factor - 1) / 2)
 
-    def within(self, other: "Window") -> "Window":
+    def within(self, other: Window) -> Window:
         x, y = max(self.x, other.x), max(self.y, other.y)
         right = min(self.x + self.width, other.x + other.width)
         bottom = min(self.y + self.height, other.y + other.height)

@@ -32,7 +32,7 @@ class SignedReport:
     pdf_hash: str
     visit: Visit = field(repr=False)
     lang: str = "en"
-    replaces: "SignedReport | None" = None
+    replaces: SignedReport | None = None
 
     @property
     def patient(self) -> Patient:

@@ -49,7 +49,7 @@ def parse_date(text: str) -> datetime.date | None:
             parser.parse(text, dayfirst=day_first, default=datetime.datetime(2000, fill, fill), ignoretz=True).date()
             for day_first, fill in ((True, 1), (False, 3))
         }
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     return readings.pop() if len(readings) == 1 else None
 

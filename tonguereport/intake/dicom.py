@@ -145,7 +145,7 @@ def _true_encoding(raw: dict[str, bytes], setting: str | None) -> str:
         try:
             everything.decode(encoding)
             printed = _printed_name(name.decode(encoding)) or ""
-        except (UnicodeError, LookupError):
+        except UnicodeError, LookupError:
             continue
         if not is_misread([printed]) or encoding == setting:
             return encoding

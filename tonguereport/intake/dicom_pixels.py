@@ -3,6 +3,7 @@
 import struct
 
 import numpy as np
+from imagecodecs import jpegls_decode
 from PIL import Image
 from pydicom import Dataset, uid
 from pydicom.encaps import get_frame
@@ -24,6 +25,8 @@ def open_picture(content: bytes) -> Image.Image:
     syntax = dataset.file_meta.get("TransferSyntaxUID") or uid.ImplicitVRLittleEndian
     if syntax in (*_JPEG, _PROGRESSIVE_JPEG):
         image = _jpeg(dataset, lossless=syntax in _JPEG[2:])
+    elif syntax in uid.JPEGLSTransferSyntaxes:
+        image = _jpeg_ls(dataset)
     else:
         image = _decoded(dataset, syntax, content)
     if profile := dataset.get("ICCProfile"):
@@ -51,6 +54,15 @@ def _jpeg(dataset: Dataset, lossless: bool) -> Image.Image:
     return image
 
 
+def _jpeg_ls(dataset: Dataset) -> Image.Image:
+    """Not through pydicom's libjpeg plugin, which makes a picture of damaged data."""
+    frame = _first_frame(dataset)
+    precision, *size = struct.unpack_from(">4xB2H", frame, frame.index(_JPEG_LS_FRAME))
+    formats.require_size(*size)
+    bits = min(precision, int(dataset.BitsStored))
+    return _in_eight_bits(jpegls_decode(frame), dataset.PhotometricInterpretation, bits, dataset)
+
+
 def _decoded(dataset: Dataset, syntax: uid.UID, content: bytes) -> Image.Image:
     try:
         decoder = get_decoder(syntax)
@@ -63,14 +75,14 @@ def _decoded(dataset: Dataset, syntax: uid.UID, content: bytes) -> Image.Image:
         formats.open_picture(
             frame[frame.index(_CODESTREAM_START) :], ("JPEG2000",)
         )  # Its size may not be the header's.
-    elif syntax in uid.JPEGLSTransferSyntaxes:
-        frame = _first_frame(dataset)
-        formats.require_size(*struct.unpack_from(">5x2H", frame, frame.index(_JPEG_LS_FRAME)))
     elif not syntax.is_compressed:
         formats.require_unpadded(content, plain=True)
     dataset.file_meta.TransferSyntaxUID = syntax
     pixels, layout = decoder.as_array(dataset, index=0, raw=True)
-    colours, bits = str(layout["photometric_interpretation"]), int(layout["bits_stored"])
+    return _in_eight_bits(pixels, str(layout["photometric_interpretation"]), int(layout["bits_stored"]), dataset)
+
+
+def _in_eight_bits(pixels: np.ndarray, colours: str, bits: int, dataset: Dataset) -> Image.Image:
     if colours == "PALETTE COLOR":
         pixels = apply_color_lut(pixels, dataset)
         bits = 8 * pixels.itemsize

@@ -46,7 +46,7 @@ def open_picture(
     """The picture with only its header read."""
     try:
         image = Image.open(io.BytesIO(content), formats=formats)
-    except (UnidentifiedImageError, ValueError):
+    except UnidentifiedImageError, ValueError:
         if not content.startswith((_PNG_START, _JPEG_START)):
             raise
         bare = _bare_png(content) if content.startswith(_PNG_START) else _bare_jpeg(content)

@@ -16,6 +16,8 @@ from tonguereport.intake import formats
 from tonguereport.intake.colours import in_srgb
 from tonguereport.intake.formats import MAX_MEGABYTES, MAX_MEGAPIXELS, UnreadablePhotoError
 from tonguereport.records import Box, DicomHeader
+lazy from tonguereport.intake.dicom import read_header
+lazy from tonguereport.intake.dicom_pixels import open_picture
 
 __all__ = [
     "Photo",
@@ -47,8 +49,6 @@ def survey(path: Path, encoding: str | None = None) -> tuple[str, datetime.date 
     content = _content_of(path)
     with _naming_faults(content) as sha256:
         if is_dicom(content):
-            from tonguereport.intake.dicom import read_header
-
             header = read_header(content, encoding)
             return sha256, header.study_date, header
         return sha256, _date_taken(formats.open_picture(content)), None
@@ -101,8 +101,6 @@ def is_dicom(start: bytes) -> bool:
 
 def _picture(content: bytes) -> Image.Image:
     if is_dicom(content):
-        from tonguereport.intake.dicom_pixels import open_picture
-
         return open_picture(content)
     return formats.whole(formats.open_picture(content), content)
 

@@ -12,6 +12,7 @@ from tonguereport.common.errors import InputError
 from tonguereport.common.files import OWN_FOLDER_MARK, printable
 from tonguereport.intake.photos import UnreadablePhotoError, is_dicom, survey
 from tonguereport.records import Note, PhotoFile
+lazy from tonguereport.intake import dicom
 
 _PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".heic", ".heif", ".hif", ".tif", ".tiff"}
 _PHOTO_SUFFIXES |= {".bmp", ".webp", ".avif", ".dcm", ".dicom"}
@@ -69,7 +70,7 @@ def survey_file(path: Path, folder: Path, encoding: str | None = None) -> PhotoF
     file = printable(path.relative_to(folder).as_posix())
     try:
         modified = datetime.date.fromtimestamp(path.stat().st_mtime)
-    except (OSError, ValueError, OverflowError):
+    except OSError, ValueError, OverflowError:
         modified = datetime.date.today()
     if path.suffix.lower() in _RAW_SUFFIXES:
         return PhotoFile(file, None, modified, problem=Note("unreadable.raw"))
@@ -127,8 +128,6 @@ def is_photo(path: Path) -> bool:
     if suffix in (".jpg", ".jpeg"):
         return True
     if is_dicom(start := _start(path)):
-        from tonguereport.intake import dicom
-
         return dicom.is_photo(path)
     if suffix in _PHOTO_SUFFIXES or suffix in _RAW_SUFFIXES:
         return True

@@ -7,6 +7,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
+lazy import xlrd
+lazy from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
 from tonguereport.intake.grid import Grid, TableError, require_size, sheet_grid, tidy
 from tonguereport.intake.xlsx_package import Package
 
@@ -27,8 +30,6 @@ def sheets(content: bytes) -> list[Grid]:
 
 
 def _xlsx_sheets(content: bytes) -> Iterator[Grid]:
-    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
-
     package = Package(content)
     book = CalamineWorkbook.from_filelike(io.BytesIO(package.mended() or content))
     for about in book.sheets_metadata:
@@ -43,8 +44,6 @@ def _xlsx_sheets(content: bytes) -> Iterator[Grid]:
 
 
 def _xls_sheets(content: bytes) -> Iterator[Grid]:
-    import xlrd
-
     book = xlrd.open_workbook(
         file_contents=content,
         formatting_info=True,

@@ -85,7 +85,7 @@ class Day:
             counts.update(borderline=verdict.borderline and not verdict.review, unidentified=row.visit.patient is None)
         return counts
 
-    def updated(self, newer: Sequence[Row]) -> "Day":
+    def updated(self, newer: Sequence[Row]) -> Day:
         """The same files, with these rows in place of what the list said of their photos."""
         moved = {capture.photo.sha256 for row in newer for capture in row.visit.readable}
         keys = {row.visit.key for row in newer}

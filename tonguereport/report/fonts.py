@@ -55,6 +55,6 @@ def reduced_fonts(characters: set[str]) -> dict[str, bytes]:
             fonts[weight] = uharfbuzz.subset(
                 uharfbuzz.Face(uharfbuzz.Blob.from_file_path(path), int(index)), wanted
             ).blob.data
-        except (OSError, ValueError, RuntimeError, subprocess.CalledProcessError):
+        except OSError, ValueError, RuntimeError, subprocess.CalledProcessError:
             return {}
     return fonts

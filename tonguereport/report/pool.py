@@ -14,6 +14,9 @@ from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from operator import attrgetter
 from typing import Any, Self
+lazy from multiprocessing import Pipe, resource_tracker
+
+lazy from loky import ProcessPoolExecutor
 
 from tonguereport.common.batches import usable_cores
 from tonguereport.common.verdict import verdict_of
@@ -55,10 +58,6 @@ class _Worker:
         return None
 
     def _start(self) -> Any:
-        from multiprocessing import Pipe
-
-        from loky import ProcessPoolExecutor
-
         # Workers are killed when done, so their temporary fonts go where this side can remove them.
         scratch = self._held.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
         lifeline, _ = map(self._held.enter_context, Pipe(duplex=False))
@@ -82,8 +81,6 @@ def _hidden_from_ctrl_c() -> Iterator[None]:
     """A process started in here cannot be interrupted before it gets to ignore the Ctrl-C meant for its parent."""
     with ExitStack() as restore:
         if sys.platform != "win32":
-            from multiprocessing import resource_tracker
-
             resource_tracker.ensure_running()  # Its start would lift the block.
             before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
             restore.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)

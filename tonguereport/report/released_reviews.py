@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import msgspec
+lazy import pypdf
 
 from tonguereport.common.entries import Entry, ListedModel, capture_from
 from tonguereport.common.verdict import imported_signature
@@ -47,8 +48,6 @@ class ReleasedReviews:
 
 
 def _attached(pdf: Path) -> _Record | None:
-    import pypdf
-
     with suppress(pypdf.errors.PyPdfError, LookupError, OSError):
         return _decoded(pypdf.PdfReader(pdf).attachments["record.json"][0])
     return None

@@ -7,18 +7,18 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import cv2
 
 from tonguereport.common.errors import TongueReportError
 from tonguereport.common.tuning import tune_process
 from tonguereport.records import Note, Report, Visit
 from tonguereport.report.look import Look
+lazy from tonguereport.report.pages import ReportMaker
+lazy from tonguereport.report.panels import Panel
 
-if TYPE_CHECKING:
-    from tonguereport.report.pages import ReportMaker
-    from tonguereport.report.panels import Panel
-
-_maker: Callable[[], "ReportMaker"]
+_maker: Callable[[], ReportMaker]
 
 
 def start(look: Look, formats: Sequence[str], lifeline: Any) -> None:
@@ -27,10 +27,6 @@ def start(look: Look, formats: Sequence[str], lifeline: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, args=[lifeline], daemon=True).start()
     tune_process()
-    import cv2
-
-    from tonguereport.report.pages import ReportMaker
-
     cv2.setNumThreads(0)
     _maker = cache(partial(ReportMaker, look, formats))
 
@@ -48,7 +44,7 @@ def prepare() -> Report:
     return Report("", {})
 
 
-def make(visit: Visit, panels: "list[Panel] | None") -> Report:
+def make(visit: Visit, panels: list[Panel] | None) -> Report:
     """Raises only for a fault that every report would meet, such as a missing library."""
     try:
         return _maker().make(visit, panels)

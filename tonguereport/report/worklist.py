@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
+lazy import pypdf
+
 from tonguereport.common.entries import document, entry
 from tonguereport.common.messages import Translator
 from tonguereport.records import Capture, Visit
@@ -53,8 +55,6 @@ def publish(day: Day, look: Look, outbox: Outbox, kept: str, combined: bool, lat
 
 def combine(reports: Iterable[tuple[Visit, bytes]]) -> bytes:
     """One PDF for printing, with a bookmark for each visit."""
-    import pypdf
-
     writer, content = pypdf.PdfWriter(), io.BytesIO()
     for visit, pdf in reports:
         title = " ".join(filter(None, [visit.label, visit.patient.name if visit.patient else None, str(visit.date)]))

@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv6Address, ip_address
 
+lazy import psutil
+
 from tonguereport.common.errors import UsageError
 from tonguereport.records import Note
 
@@ -23,7 +25,7 @@ class Address:
     tls: bool
 
     @classmethod
-    def of(cls, host: str, port: int, names: Iterable[str] = (), own_certificate: bool = False) -> "Address":
+    def of(cls, host: str, port: int, names: Iterable[str] = (), own_certificate: bool = False) -> Address:
         """Whatever other computers can reach speaks TLS."""
         host = host.strip("[]").lower()
         given = [name.lower() for name in names]
@@ -65,8 +67,6 @@ def _as_sent(name: str) -> str:
 
 def _interfaces() -> list[str]:
     """This computer's addresses. The range of most small routers comes first, ahead of virtual adapters."""
-    import psutil
-
     entries = (entry for entries in psutil.net_if_addrs().values() for entry in entries)
     numbers = (ip_address(entry.address) for entry in entries if entry.family == socket.AF_INET)
     usable = [str(number) for number in numbers if not (number.is_loopback or number.is_link_local)]

@@ -3,7 +3,7 @@
 import datetime
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
 from flask import Flask, abort, current_app, g, request, session
@@ -15,8 +15,6 @@ from werkzeug import Response
 from tonguereport.clinic import accounts
 from tonguereport.clinic.accounts import ROLES, Account
 from tonguereport.web.context import clinic, go, station
-
-View = TypeVar("View", bound=Callable[..., Any])
 
 STAFF, ANYONE = ROLES, "anyone"
 MOST_UPLOAD_BYTES, MOST_UPLOADS = 100_000_000, 50
@@ -39,7 +37,7 @@ class Session(UserMixin):
         self.id, self.account = token, account
 
 
-def allow(*roles: str, uploads: bool = False) -> Callable[[View], View]:
+def allow[View: Callable[..., Any]](*roles: str, uploads: bool = False) -> Callable[[View], View]:
     """Say who may use a route. One that does not say is closed to all."""
 
     def mark(view: View) -> View:

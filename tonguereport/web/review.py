@@ -149,5 +149,5 @@ def _draft() -> Draft:
             "reason": form.get("reason", "").strip(),
         }
         return msgspec.convert(fields, Draft)
-    except (KeyError, ValueError, msgspec.MsgspecError):
+    except KeyError, ValueError, msgspec.MsgspecError:
         abort(400)

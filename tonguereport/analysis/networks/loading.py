@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from tonguereport.analysis.device import Network, moved
+from tonguereport.analysis.device import moved
 from tonguereport.analysis.modelfile import Model
 from tonguereport.analysis.networks.classifier import Classifier
 from tonguereport.analysis.networks.markmap import MarkMap
@@ -37,7 +37,7 @@ def classifier_of(model: Model) -> Classifier:
     return _filled(CLASSIFIERS[description.architecture](**description.options), "classifier", model)
 
 
-def for_inference(network: Network, device: torch.device) -> Network:
+def for_inference[Network: nn.Module](network: Network, device: torch.device) -> Network:
     """Freeze the network, fold each batch norm into the convolution before it, and move it to the device."""
     network.eval()
     for block in list(network.modules()):
@@ -48,7 +48,7 @@ def for_inference(network: Network, device: torch.device) -> Network:
     return moved(network.requires_grad_(False), device)
 
 
-def _filled(network: Network, role: str, model: Model) -> Network:
+def _filled[Network: nn.Module](network: Network, role: str, model: Model) -> Network:
     prefix = f"{role}."
     own = {key.removeprefix(prefix): torch.tensor(x) for key, x in model.tensors.items() if key.startswith(prefix)}
     try:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -21,7 +20,6 @@ from tonguereport.training.data.example import Example
 from tonguereport.training.recipes.scenes import BACKGROUND, SOURCE_SIZE
 from tonguereport.training.recipes.segmenter import box_target
 
-T = TypeVar("T")
 # As shares of the tongue's width.
 _USUAL_LENGTH, _LONGEST_MARK = 0.13, 0.35
 _SCENES_PER_SOURCE = 150
@@ -48,7 +46,7 @@ def segmenter_source(example: Example) -> np.ndarray:
     return np.dstack([Window.whole(photo.pixels).cut(photo.pixels, size), target])
 
 
-def with_tongues(
+def with_tongues[T](
     use: Callable[[Example, Photo, list[Candidate]], T],
     examples: Sequence[Example],
     segmenter: Segmenter,
@@ -57,9 +55,9 @@ def with_tongues(
 ) -> Iterator[T]:
     """What `use` makes of each photo and the tongues in it."""
 
-    def look(batch: list[Example]) -> Iterator[T]:
+    def look(batch: Sequence[Example]) -> Iterator[T]:
         photos = [photo_of(example) for example in batch]
-        return map(use, batch, photos, find_tongues(segmenter, [photo.pixels for photo in photos], device))
+        return map(use, batch, photos, find_tongues(segmenter, [photo.pixels for photo in photos], device), strict=True)
 
     return in_batches(look, progress(examples, "finding_tongues", len(examples)), device)
 

@@ -2,6 +2,7 @@
 
 import tempfile
 import threading
+from typing import SupportsInt
 
 import numpy as np
 
@@ -22,7 +23,7 @@ class PictureStore:
         self._file.write(picture.tobytes())
         self._count += 1
 
-    def __getitem__(self, index: int) -> np.ndarray:
+    def __getitem__(self, index: SupportsInt) -> np.ndarray:
         with self._reading:
             self._file.seek(int(index) * self._bytes)
             return np.frombuffer(self._file.read(self._bytes), np.uint8).reshape(self._shape)

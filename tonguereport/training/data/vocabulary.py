@@ -8,12 +8,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
 
 from tonguereport.records import Grade
 from tonguereport.training.data.example import View
 
-T = TypeVar("T")
 Cells = dict[str, str]
 
 
@@ -26,7 +24,7 @@ def word(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Vocabulary(Generic[T]):
+class Vocabulary[T]:
     """`spellings` has each meaning's words, with spaces between them."""
 
     spellings: Mapping[T, str]

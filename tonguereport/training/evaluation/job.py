@@ -143,7 +143,7 @@ def _curves(evaluations: Sequence[Evaluation]) -> bytes:
             ]
             labels, probabilities = zip(*scored, strict=True)
             roc.plot(*roc_curve(labels, probabilities)[:2], label=evaluation.model.name.replace("$", r"\$"))
-            calibration.plot(*calibration_curve(labels, probabilities, n_bins=10)[::-1], "o-")
+            calibration.plot(*calibration_curve(labels, probabilities, n_bins=10, strategy="uniform")[::-1], "o-")
             roc.legend(loc="lower right")
     for axes in (roc, calibration):
         axes.plot((0, 1), (0, 1), ":", color="grey")

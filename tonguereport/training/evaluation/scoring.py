@@ -27,7 +27,7 @@ def assess_examples(
 ) -> Iterator[tuple[Example, Assessment]]:
     analyser = Analyser(model, device)
 
-    def assess(batch: list[Example]) -> Iterator[tuple[Example, Assessment]]:
+    def assess(batch: Sequence[Example]) -> Iterator[tuple[Example, Assessment]]:
         return zip(batch, analyser.assess([photo_of(example) for example in batch]), strict=True)
 
     return in_batches(assess, progress(examples, "measuring", len(examples)), device)

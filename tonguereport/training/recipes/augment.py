@@ -11,6 +11,11 @@ def log_uniform(random: Generator, low: float, high: float) -> float:
     return float(np.exp(random.uniform(np.log(low), np.log(high))))
 
 
+def mirroring(random: Generator) -> np.ndarray:
+    """Factors for x and y that swap left and right half of the time."""
+    return np.array([random.choice([-1, 1]), 1])
+
+
 def placement(source: np.ndarray, target: np.ndarray, scale: np.ndarray, degrees: float) -> np.ndarray:
     """The affine matrix that scales x and y, turns, and puts the point `source` at `target`."""
     linear = cv2.getRotationMatrix2D((0, 0), degrees, 1)[:, :2] * scale

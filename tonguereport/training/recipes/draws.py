@@ -82,7 +82,7 @@ def chances_of(examples: Sequence[Example]) -> np.ndarray:
 
 def draw_tongue(example: Example, layers: np.ndarray, marks: np.ndarray, random: Generator) -> Draw:
     zoom = augment.log_uniform(random, 0.91, 1.09) / _FINENESS
-    scale = zoom * np.exp(random.normal(0, 0.032, 2)) * (random.choice([-1, 1]), 1)
+    scale = zoom * np.exp(random.normal(0, 0.032, 2)) * augment.mirroring(random)
     source, target = np.full(2, (len(layers) - 1) / 2), (STRAIGHT_SIZE - 1) / 2 + random.uniform(-6, 6, 2)
     matrix = augment.placement(source, target, scale, random.normal(0, 6.5))
     moved = cv2.warpAffine(layers, matrix, _SIZE, borderMode=cv2.BORDER_REPLICATE)

@@ -1,14 +1,13 @@
 """ImageNet starting weights, fetched through timm."""
 
 from torch import nn
+lazy import timm
 
 from tonguereport.common.errors import SetupError
 
 
 def load_imagenet(encoder: nn.Module, name: str) -> None:
     """Fill an encoder whose tensors come in the same order as the first tensors of the timm model `name`."""
-    import timm
-
     try:
         source = timm.create_model(name, pretrained=True).state_dict().values()
     except (OSError, RuntimeError) as error:

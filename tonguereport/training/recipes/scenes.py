@@ -76,7 +76,7 @@ def _paler(pixels: np.ndarray, random: Generator) -> np.ndarray:
 
 
 def _paste(scene: np.ndarray, source: np.ndarray, degrees: float, random: Generator) -> np.ndarray:
-    x, y, width, height = cv2.boundingRect(np.ascontiguousarray(source[..., 3]))
+    x, y, width, height = map(float, cv2.boundingRect(np.ascontiguousarray(source[..., 3])))
     if not width:
         # Any part of a face, stretched to fill the view as a false candidate would be.
         width, height = random.uniform(0.12, 0.55, 2) * SOURCE_SIZE
@@ -90,7 +90,7 @@ def _paste(scene: np.ndarray, source: np.ndarray, degrees: float, random: Genera
     centre = np.array([x + width / 2, y + height / 2])
     while scale.max() < 0.6:
         source, centre, scale = cv2.pyrDown(source), centre / 2, scale * 2
-    matrix = augment.placement(centre, target, scale * (random.choice([-1, 1]), 1), degrees)
+    matrix = augment.placement(centre, target, scale * augment.mirroring(random), degrees)
 
     pixels = cv2.warpAffine(source[..., :3], matrix, _CANVAS, borderMode=cv2.BORDER_REPLICATE)
     labels = cv2.warpAffine(source[..., 3], matrix, _CANVAS)

@@ -38,7 +38,7 @@ def _any_tongue(course: Course, random: Generator) -> np.ndarray:
 
 def _laid_on(backdrop: np.ndarray, front: np.ndarray, degrees: float, random: Generator) -> np.ndarray:
     share = augment.log_uniform(random, 0.6, 1.9)
-    scale = share * STRAIGHT_SIZE / len(front) * np.exp(random.normal(0, 0.15, 2)) * (random.choice([-1, 1]), 1)
+    scale = share * STRAIGHT_SIZE / len(front) * np.exp(random.normal(0, 0.15, 2)) * augment.mirroring(random)
     source, target = len(front) * random.uniform(0.4, 0.6, 2), STRAIGHT_SIZE * random.uniform(0.45, 0.55, 2)
     matrix = augment.placement(source, target, scale, degrees)
     cover = cv2.warpAffine(np.ones(front.shape[:2], np.float32), matrix, _SIZE)
