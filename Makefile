@@ -36,6 +36,7 @@ setup: .venv/installed
 	.ci/apt-install libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0 fonts-liberation fonts-noto-cjk
 	$(if $(TORCH),$(BIN)/pip install --quiet uv)
 	$(INSTALL) --editable .
+	$(BIN)/python -m compileall -q tonguereport
 	touch $@
 
 .venv/testing: .venv/installed
