@@ -5,7 +5,7 @@ import re
 from itertools import islice
 from pathlib import Path
 
-import chardet
+lazy import chardet
 
 from tonguereport.common.errors import InputError
 from tonguereport.records import Note

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
-from dateutil import parser
+lazy from dateutil import parser
 
 _YEAR_FIRST = re.compile(r"(\d{4})(?:\s*[-/.年]\s*(\d\d?)\s*[-/.月]\s*(\d\d?)|(\d\d)(\d\d)(?:\d{4}|\d{6})?)(?!\d)")
 # Taiwan counts years from 1912: 116/01/02.
