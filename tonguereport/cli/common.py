@@ -93,7 +93,7 @@ def user() -> str:
     """Who gave the command, for the archive's log. The suffix keeps it apart from the station's accounts."""
     try:
         return f"{getpass.getuser()} (command line)"
-    except KeyError, OSError, ImportError:
+    except OSError:
         return "command line"
 
 
