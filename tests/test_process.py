@@ -14,6 +14,6 @@ def test_a_run_keeps_its_exit_code_and_output_and_leaves_nothing_behind(day, tmp
     assert "leaked" not in done.stderr and list(scratch.iterdir()) == []
 
 
-def test_training_ends_without_complaints_from_torchs_libraries(labelled):
+def test_fine_tuning_ends_without_complaints_from_torchs_libraries(labelled):
     done = process("train", labelled, "--init", "default", "--steps", 1, "--out", "own")
     assert (done.returncode, done.stderr) == (0, "") and Path("own").exists()
